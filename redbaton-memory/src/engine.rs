@@ -1,0 +1,94 @@
+//! Connections and the commands that only they may send.
+
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::resp::Reply;
+use crate::script::Scripts;
+use crate::store::{Outbox, Store};
+
+pub(crate) struct Engine {
+    store: Arc<Mutex<Store>>,
+    scripts: Scripts,
+    accepted: u64,
+    stopped: bool,
+}
+
+impl Engine {
+    pub(crate) fn new() -> Self {
+        let store = Arc::new(Mutex::new(Store::new()));
+        let scripts = Scripts::new(&store).expect("a fresh Lua state takes its globals");
+        Self { store, scripts, accepted: 0, stopped: false }
+    }
+
+    pub(crate) fn accept(&mut self, outbox: Outbox) -> io::Result<u64> {
+        if self.stopped {
+            return Err(io::ErrorKind::ConnectionRefused.into());
+        }
+        self.accepted += 1;
+        self.store.lock().connections.insert(self.accepted, outbox);
+        Ok(self.accepted)
+    }
+
+    pub(crate) fn hang_up(&mut self, connection: u64) {
+        let mut store = self.store.lock();
+        store.connections.remove(&connection);
+        store.listeners.retain(|_, listener| *listener != connection);
+    }
+
+    pub(crate) fn execute(&mut self, connection: u64, command: &[Vec<u8>]) {
+        let Some((name, args)) = command.split_first() else { return };
+        if !self.store.lock().connections.contains_key(&connection) {
+            return;
+        }
+        let reply = match (&name.to_ascii_uppercase()[..], args) {
+            (b"HELLO" | b"SELECT", _) => Reply::text("OK"),
+            (b"PING", []) => Reply::text("PONG"),
+            (b"SUBSCRIBE", [channel]) => {
+                self.store.lock().listeners.insert(channel.clone(), connection);
+                Reply::Push(vec![Reply::text("subscribe"), Reply::text(channel), Reply::Integer(1)])
+            }
+            (b"SCRIPT", [verb, source]) if verb == b"LOAD" => self.scripts.load(source),
+            (b"SCRIPT", [verb]) if verb == b"FLUSH" => {
+                self.scripts.flush();
+                Reply::text("OK")
+            }
+            (b"EVALSHA", [digest, _, key, args @ ..]) => self.scripts.run(digest, key, args),
+            (b"FLUSHALL", _) => {
+                self.flush();
+                Reply::text("OK")
+            }
+            (name, args) => self.store.lock().call(name, args),
+        };
+        self.store.lock().send(connection, &reply);
+    }
+
+    pub(crate) fn flush(&mut self) {
+        self.store.lock().hashes.clear();
+    }
+
+    pub(crate) fn restart(&mut self) {
+        self.stop();
+        self.flush();
+        self.scripts.flush();
+        self.store.lock().change_identity();
+        self.start();
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.stopped = true;
+        let mut store = self.store.lock();
+        store.connections.clear();
+        store.listeners.clear();
+    }
+
+    pub(crate) fn start(&mut self) {
+        self.stopped = false;
+    }
+
+    pub(crate) fn fields(&self, key: &[u8]) -> usize {
+        self.store.lock().hashes.get(key).map_or(0, |hash| hash.len())
+    }
+}

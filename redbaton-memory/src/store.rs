@@ -1,0 +1,113 @@
+//! Hashes, channels, the clock and the server's identity: all that a script can reach.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use crate::resp::Reply;
+
+pub(crate) type Outbox = mpsc::UnboundedSender<Vec<u8>>;
+type Hash = BTreeMap<Vec<u8>, Vec<u8>>;
+
+pub(crate) struct Store {
+    pub(crate) hashes: BTreeMap<Vec<u8>, Hash>,
+    pub(crate) connections: BTreeMap<u64, Outbox>,
+    /// Channels are inboxes, so each has one listener.
+    pub(crate) listeners: BTreeMap<Vec<u8>, u64>,
+    identity: u64,
+    born: (Instant, Duration),
+}
+
+impl Store {
+    pub(crate) fn new() -> Self {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let mut store = Self {
+            hashes: BTreeMap::new(),
+            connections: BTreeMap::new(),
+            listeners: BTreeMap::new(),
+            identity: 0,
+            born: (Instant::now(), since_epoch),
+        };
+        store.change_identity();
+        store
+    }
+
+    pub(crate) fn change_identity(&mut self) {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        self.identity = NEXT.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(crate) fn send(&self, connection: u64, reply: &Reply) -> bool {
+        let outbox = self.connections.get(&connection);
+        outbox.is_some_and(|outbox| outbox.send(reply.encode()).is_ok())
+    }
+
+    pub(crate) fn call(&mut self, name: &[u8], args: &[Vec<u8>]) -> Reply {
+        match (name, args) {
+            (b"HGET", [key, field]) => self.get(key, field),
+            (b"HMGET", [key, fields @ ..]) => {
+                Reply::Array(fields.iter().map(|field| self.get(key, field)).collect())
+            }
+            (b"HSET", [key, pairs @ ..]) => {
+                let hash = self.hashes.entry(key.clone()).or_default();
+                let old = pairs.chunks(2).map(|pair| hash.insert(pair[0].clone(), pair[1].clone()));
+                Reply::count(old.filter(Option::is_none).count())
+            }
+            (b"HDEL", [key, fields @ ..]) => Reply::count(match self.hashes.get_mut(key) {
+                Some(hash) => fields.iter().filter_map(|field| hash.remove(field)).count(),
+                None => 0,
+            }),
+            (b"HLEN", [key]) => Reply::count(self.hashes.get(key).map_or(0, Hash::len)),
+            (b"HKEYS", [key]) => {
+                let fields = self.hashes.get(key).into_iter().flat_map(Hash::keys);
+                Reply::Array(fields.map(Reply::text).collect())
+            }
+            (b"HSCAN", [key, cursor, _, count]) => {
+                self.scan(key, cursor, String::from_utf8_lossy(count).parse().unwrap_or(10))
+            }
+            (b"DEL", [key]) => Reply::count(self.hashes.remove(key).into_iter().len()),
+            (b"TIME", []) => {
+                let now = self.born.1 + self.born.0.elapsed();
+                let parts = [now.as_secs(), now.subsec_micros().into()];
+                Reply::Array(parts.map(|part| Reply::text(part.to_string())).into())
+            }
+            (b"INFO", _) => Reply::text(format!(
+                "run_id:{0:040x}\r\nrole:master\r\nmaster_replid:{0:040x}\r\n\
+                 master_replid2:{1:040x}\r\n",
+                self.identity, 0
+            )),
+            (b"PUBLISH", [channel, message]) => {
+                let push = Reply::Push([b"message", &channel[..], message].map(Reply::text).into());
+                let listener = self.listeners.get(channel);
+                Reply::Integer(listener.is_some_and(|&id| self.send(id, &push)).into())
+            }
+            (b"PUBSUB", [verb, channel]) if verb == b"NUMSUB" => {
+                let listeners = self.listeners.contains_key(channel).into();
+                Reply::Array(vec![Reply::text(channel), Reply::Integer(listeners)])
+            }
+            (b"PUBSUB", [verb, pattern]) if verb == b"CHANNELS" => {
+                let prefix = pattern.strip_suffix(b"*").unwrap_or(pattern);
+                let channels = self.listeners.keys().filter(|name| name.starts_with(prefix));
+                Reply::Array(channels.map(Reply::text).collect())
+            }
+            _ => Reply::Error(format!("ERR unknown command '{}'", name.escape_ascii())),
+        }
+    }
+
+    fn get(&self, key: &[u8], field: &[u8]) -> Reply {
+        self.hashes.get(key).and_then(|hash| hash.get(field)).map_or(Reply::Null, Reply::text)
+    }
+
+    /// A cursor is the next field to visit. No field of redbaton's sorts before "0".
+    fn scan(&self, key: &[u8], cursor: &[u8], count: usize) -> Reply {
+        let mut rest =
+            self.hashes.get(key).into_iter().flat_map(|hash| hash.range(cursor.to_vec()..));
+        let page = rest.by_ref().take(count).flat_map(|(field, value)| [field, value]);
+        let page = page.map(Reply::text).collect();
+        let next = rest.next().map_or(&b"0"[..], |(field, _)| field);
+        Reply::Array(vec![Reply::text(next), Reply::Array(page)])
+    }
+}
