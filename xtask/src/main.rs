@@ -1,0 +1,79 @@
+//! `cargo xtask`: runs the tests and the benchmark, with the server that they need.
+
+mod server;
+mod shell;
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+
+use crate::shell::{cargo, root, run};
+
+const USAGE: &str = "usage:
+  cargo xtask test                   run every test and example
+  cargo xtask test --server PATH...  run the conformance and CLI tests on each server
+  cargo xtask bench [ARGS]           run the benchmark (see bench --help)";
+
+fn main() -> ExitCode {
+    let Err(error) = dispatch() else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("xtask: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn dispatch() -> Result<()> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["test"] => test_everything(),
+        ["test", ref options @ ..] => test_servers(&parse_servers(options)?),
+        ["bench", ref options @ ..] => bench(options),
+        _ => bail!(USAGE),
+    }
+}
+
+fn parse_servers(options: &[&str]) -> Result<Vec<PathBuf>> {
+    let parse = |option: &[&str]| match option {
+        ["--server", path] => which::which(path).with_context(|| format!("no server at {path:?}")),
+        _ => bail!(USAGE),
+    };
+    options.chunks(2).map(parse).collect()
+}
+
+fn test_everything() -> Result<()> {
+    run(&mut cargo_test(server::find_or_install()?))?;
+    run(cargo_test("memory").args(["--test", "suite"]))
+}
+
+fn test_servers(servers: &[PathBuf]) -> Result<()> {
+    let mut targets = Vec::new();
+    for package in ["conformance", "redbaton-cli"] {
+        for entry in fs::read_dir(root().join(package).join("tests"))? {
+            let path = entry?.path();
+            if path.extension() == Some("rs".as_ref()) || path.join("main.rs").exists() {
+                let name = path.file_stem().context("a test has no name")?;
+                targets.push(format!("--test={}", name.display()));
+            }
+        }
+    }
+    servers.iter().try_for_each(|server| run(cargo_test(server).args(&targets)))
+}
+
+/// Always selects the whole workspace, since fewer packages mean other features and a rebuild.
+fn cargo_test(server: impl AsRef<OsStr>) -> Command {
+    eprintln!("xtask: testing on {}", server.as_ref().display());
+    let mut command = cargo(&["test", "--workspace", "--all-features"]);
+    command.env("REDBATON_TEST_SERVER", server);
+    command
+}
+
+fn bench(options: &[&str]) -> Result<()> {
+    if !options.iter().any(|option| option.starts_with("--server")) {
+        server::find_or_install()?;
+    }
+    run(&mut cargo(&["build", "--release", "-p", "redbaton-cli"]))?;
+    run(cargo(&["run", "--release", "-p", "bench", "--"]).args(options))
+}
