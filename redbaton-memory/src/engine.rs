@@ -13,6 +13,7 @@ pub(crate) struct Engine {
     store: Arc<Mutex<Store>>,
     scripts: Scripts,
     accepted: u64,
+    pub(crate) clients: u64,
     stopped: bool,
 }
 
@@ -20,7 +21,7 @@ impl Engine {
     pub(crate) fn new() -> Self {
         let store = Arc::new(Mutex::new(Store::new()));
         let scripts = Scripts::new(&store).expect("a fresh Lua state takes its globals");
-        Self { store, scripts, accepted: 0, stopped: false }
+        Self { store, scripts, accepted: 0, clients: 0, stopped: false }
     }
 
     pub(crate) fn accept(&mut self, outbox: Outbox) -> io::Result<u64> {
@@ -44,7 +45,7 @@ impl Engine {
             return;
         }
         let reply = match (&name.to_ascii_uppercase()[..], args) {
-            (b"HELLO" | b"SELECT", _) => Reply::text("OK"),
+            (b"HELLO", _) => Reply::Array(["mode", "standalone"].map(Reply::text).into()),
             (b"PING", []) => Reply::text("PONG"),
             (b"SUBSCRIBE", [channel]) => {
                 self.store.lock().listeners.insert(channel.clone(), connection);

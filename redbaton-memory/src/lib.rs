@@ -93,6 +93,13 @@ impl Server {
         Ok(near)
     }
 
+    /// Returns an id for a new client. Unlike random ones, these make every run of a test alike.
+    pub fn client_id(&self) -> u64 {
+        let mut engine = self.engine.lock();
+        engine.clients += 1;
+        engine.clients
+    }
+
     /// Loses all data, like `FLUSHALL`.
     ///
     /// Every holder hears of its loss at its next renewal, and a grace precedes the next grant.

@@ -23,7 +23,9 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new() -> Self {
+        // Whole seconds, so that a test under paused time sees the same milliseconds on every run.
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let since_epoch = Duration::from_secs(since_epoch.as_secs());
         let mut store = Self {
             hashes: BTreeMap::new(),
             connections: BTreeMap::new(),

@@ -1,0 +1,67 @@
+-- What clients are told: outcomes of this batch's operations, and notices about other tickets.
+
+local mail = {
+  HELD = 1, WAITING = 2, GONE = 3, REVOKED = 4, BUSY = 5, RECOVERING = 6, ALREADY_RAN = 7,
+  WRONG_KIND = 8, WRONG_LIMIT = 9, TOO_MANY = 10, CHANGED = 11, LOOK = 12, ANSWER = 13,
+}
+
+local outcomes, notices, listening = {}, {}, { [client] = true }
+local sharded = has(options, SHARDED)
+
+function mail.entry(id, code, number, text)
+  text = text or ''
+  return pack('>B c6 I7 I4', code, sub(id, 10, 15), number or 0, #text) .. text
+end
+
+function mail.reply(entry)
+  outcomes[#outcomes + 1] = entry
+end
+
+local function inbox(owner)
+  return string.format('%s%08x%08x', ARGV[3], unpack_record('>I4 I4', owner, 2))
+end
+
+-- Whether a grant would be noticed. Owners that poll, and those we may not ask about, count.
+function mail.reaches(ticket)
+  if has(ticket.flags, records.POLLS) then
+    return true
+  end
+  local owner = sub(ticket.id, 1, 9)
+  if listening[owner] == nil then
+    local verb = sharded and 'SHARDNUMSUB' or 'NUMSUB'
+    listening[owner] = pcall_redis('PUBSUB', verb, inbox(owner))[2] ~= 0
+  end
+  return listening[owner]
+end
+
+function mail.notify(ticket, code, number)
+  local owner = sub(ticket.id, 1, 9)
+  local entries = notices[owner] or {}
+  entries[#entries + 1] = mail.entry(ticket.id, code, number)
+  notices[owner] = entries
+end
+
+-- Describes a ticket and its owner.
+function mail.describe(ticket)
+  local identity = ''
+  if not has(ticket.flags, records.DETACHED) then
+    local owner = read('S' .. sub(ticket.id, 1, 9))
+    identity = owner and sub(owner, 13) or '\0\0\0\0\0'
+  end
+  local age = max(0, now_us - (ticket.token > 0 and ticket.token or ticket.since))
+  return pack('>c15 B I4 I7 I7 I4 I2', ticket.id, ticket.flags, ticket.weight, ticket.token, age,
+    max(0, ticket.renewed + ticket.lease - now), #identity + #ticket.label)
+    .. identity .. ticket.label
+end
+
+-- Publishes to the other clients and returns the caller's share. Call it after `commit`.
+function mail.deliver(header)
+  local own = notices[client]
+  notices[client] = nil
+  for owner, entries in pairs(notices) do
+    pcall_redis(sharded and 'SPUBLISH' or 'PUBLISH', inbox(owner),
+      header .. '\0\0\0\0' .. table.concat(entries))
+  end
+  local replies = table.concat(outcomes)
+  return header .. pack('>I4', #replies) .. replies .. (own and table.concat(own) or '')
+end

@@ -1,0 +1,23 @@
+-- Removes, a page at a time, what dead clients left behind on names that nobody asks for.
+
+local PAGE, REST = '128', 250
+
+local page = call('HSCAN', KEY, sweep_cursor, 'COUNT', PAGE)
+local entries, removed = page[2], 0
+for i = 1, #entries, 2 do
+  local field, record = entries[i], entries[i + 1]
+  local sort = sub(field, 1, 1)
+  if changed[field] == nil and not opened[field] then
+    if sort == 'L' then
+      local lock = records.lock(field, record)
+      removed = removed + queue.expire(lock) + (records.vacant(lock) and 1 or 0)
+      queue.settle(lock)
+    elseif find('SRP', sort, 1, true) and unpack_record('>I6', record) <= now then
+      -- Sessions, receipts and participants all start with their expiry.
+      changed[field], removed = false, removed + 1
+    end
+  end
+end
+
+-- Where much was found there is likely more.
+sweep_cursor, sweep_at = page[1], removed * 20 > #entries and now or now + REST

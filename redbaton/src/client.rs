@@ -1,0 +1,152 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::acquire::Acquire;
+use crate::config::Config;
+use crate::election::Election;
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::hold_id::{HoldId, lifetime_ms};
+use crate::latch::Latch;
+use crate::mutex::{Mutex, RwLock};
+use crate::name::Name;
+use crate::ops::Mode;
+use crate::owner::Owner;
+use crate::semaphore::Semaphore;
+use crate::wire::call;
+
+/// A connection to one namespace. Clones share it, and one per process is enough.
+///
+/// It renews leases and talks to the server on a thread of its own, so its futures run on any
+/// executor and a holder may block its own. Names are any 1 to 1024 bytes.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub(crate) engine: Arc<Engine>,
+}
+
+impl Client {
+    /// Connects to the server, cluster or Sentinel service at [`url`](crate#urls).
+    ///
+    /// A namespace that is new looks like one that was flushed, so its first grant comes after one
+    /// grace, 15 s by default. [`init`](Self::init) avoids that.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::Error::Invalid) for a bad URL, or a namespace that holds foreign data or
+    /// has other settings; [`Denied`](crate::Error::Denied); [`Unreachable`](crate::Error::Unreachable).
+    /// Once connected, the client reconnects by itself.
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancelling closes what was opened.
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
+        Self::start(Config::parse(url.as_ref())?, false).await
+    }
+
+    /// Like [`connect`](Self::connect), but creates a missing namespace ready for use.
+    ///
+    /// This asserts that nobody holds a lock in it. Use it to set up a server and in tests, never
+    /// at the start of a service: after a flush it could admit a second holder. It changes nothing
+    /// in a namespace that exists, and does not shorten a grace.
+    ///
+    /// # Cancel safety
+    ///
+    /// If cancelled, the namespace may have been created.
+    pub async fn init(url: impl AsRef<str>) -> Result<Self> {
+        Self::start(Config::parse(url.as_ref())?, true).await
+    }
+
+    async fn start(config: Config, init: bool) -> Result<Self> {
+        Ok(Self { engine: Arc::new(Engine::start(config, init).await?) })
+    }
+
+    /// Returns the mutex called `name`.
+    pub fn mutex(&self, name: impl AsRef<[u8]>) -> Mutex {
+        Mutex(self.rwlock(name))
+    }
+
+    /// Returns the rw-lock called `name`.
+    pub fn rwlock(&self, name: impl AsRef<[u8]>) -> RwLock {
+        RwLock { engine: Arc::clone(&self.engine), name: Name::new(name), owner: None }
+    }
+
+    /// Returns the semaphore called `name`, which has `limit` permits.
+    pub fn semaphore(&self, name: impl AsRef<[u8]>, limit: u32) -> Semaphore {
+        Semaphore { engine: Arc::clone(&self.engine), name: Name::new(name), limit }
+    }
+
+    /// Returns the election called `name`.
+    pub fn election(&self, name: impl AsRef<[u8]>) -> Election {
+        Election { engine: Arc::clone(&self.engine), name: Name::new(name) }
+    }
+
+    /// Returns the latch called `name`.
+    pub fn latch(&self, name: impl AsRef<[u8]>) -> Latch {
+        Latch { engine: Arc::clone(&self.engine), name: Name::new(name) }
+    }
+
+    /// Returns a new identity under which locks are re-entrant.
+    pub fn owner(&self) -> Owner {
+        Owner { engine: Arc::clone(&self.engine), holdings: Arc::default() }
+    }
+
+    /// Waits for the mutexes of all `names`, in any order and with repeats, without deadlock.
+    ///
+    /// The guard has [a token per name](crate::Guard::tokens), and is lost if any name is. A failed
+    /// attempt holds none of them.
+    pub fn lock_all(&self, names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Acquire {
+        Acquire::all(&self.engine, names.into_iter().map(Name::new).collect())
+    }
+
+    /// Takes the mutexes of all `names` only if each is free.
+    pub fn try_lock_all(&self, names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Acquire {
+        self.lock_all(names).mode(Mode::Try)
+    }
+
+    /// Makes a [detached](crate::Guard::detach) hold last at least `lifetime` from now.
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::Error::Lost) if it has been released, has expired or was broken.
+    ///
+    /// # Cancel safety
+    ///
+    /// If cancelled, the hold is extended once or not at all.
+    pub async fn extend(&self, id: &HoldId, lifetime: Duration) -> Result<()> {
+        self.engine.call(call::detach(&id.name, &id.ticket, lifetime_ms(lifetime)?)).await.map(drop)
+    }
+
+    /// Releases a [detached](crate::Guard::detach) hold.
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::Error::Lost) if it has been released or has expired. Nothing changes then.
+    ///
+    /// # Cancel safety
+    ///
+    /// If cancelled, the hold may have been released. Calling again is safe.
+    pub async fn release(&self, id: &HoldId) -> Result<()> {
+        self.engine.call(call::release(&id.name, &id.ticket)).await.map(drop)
+    }
+
+    /// Returns what is left of a grace, as far as the client has heard of one.
+    pub fn grace(&self) -> Option<Duration> {
+        self.engine.grace()
+    }
+
+    /// Closes the client and all its clones, and waits for pending releases to be confirmed.
+    ///
+    /// Waiters fail with [`Closed`](crate::Error::Closed). Holders are told that they have lost
+    /// their locks, which pass on when their guards are dropped or their leases end.
+    ///
+    /// # Errors
+    ///
+    /// [`Unconfirmed`](crate::Error::Unconfirmed) if the server is silent for a second.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once polled, the client is closed, and its releases are still sent.
+    pub async fn close(&self) -> Result<()> {
+        self.engine.close().await
+    }
+}

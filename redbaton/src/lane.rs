@@ -1,0 +1,44 @@
+//! One bucket's state, shared between callers and its driver.
+
+use std::task::Waker;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::clock::Clock;
+use crate::state::State;
+
+pub(crate) struct Lane {
+    state: Mutex<State>,
+    pub(crate) clock: Clock,
+    /// There is something to send.
+    pub(crate) unsent: Notify,
+    /// A timer is due sooner than the driver thinks, or the lane is finished.
+    pub(crate) tick: Notify,
+}
+
+impl Lane {
+    pub(crate) fn new(clock: Clock) -> Self {
+        Self { state: Mutex::default(), clock, unsent: Notify::new(), tick: Notify::new() }
+    }
+
+    /// Runs `change` on the state, then wakes whoever it concerns.
+    pub(crate) fn with<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        state.set_time(self.clock.now());
+        let had_unsent = state.has_unsent();
+        let result = change(&mut state);
+        let (unsent, tick) = (!had_unsent && state.has_unsent(), state.needs_tick());
+        let wakers = state.take_wakers();
+        drop(state);
+
+        wakers.for_each(Waker::wake);
+        if unsent {
+            self.unsent.notify_one();
+        }
+        if tick {
+            self.tick.notify_one();
+        }
+        result
+    }
+}

@@ -1,0 +1,86 @@
+//! What an error from a server or a socket means for the caller.
+
+use redis::{ErrorKind, RedisError};
+
+use super::address::Address;
+use crate::error::{Error, invalid};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    /// The key's slot is on its way to this node, and the key is no longer on the old one.
+    Ask(Address),
+    NoScript,
+    /// The key holds something else.
+    WrongType,
+    /// The bucket has this other layout.
+    Layout(String),
+    /// [`Error::Unreachable`] if trying again may help, and otherwise a refusal.
+    Other(Error),
+}
+
+impl Fault {
+    /// Also returns whether the connection is still worth using.
+    pub(super) fn classify(error: &RedisError, from: &Address) -> (Self, bool) {
+        let detail = error.detail().unwrap_or_default();
+        // Before Redis 7, an error inside a script arrives wrapped in one of the script's own.
+        let mentions = |text: &str| error.code() == Some(text) || detail.contains(text);
+        let unreachable = || Self::Other(Error::Unreachable(format!("{from}: {error}")));
+        let denied = |message: String| Self::Other(Error::Denied(message));
+        let fault = match (error.code().unwrap_or_default(), error.redirect_node()) {
+            ("ASK", Some((host, _))) => from.resolve(host).map_or_else(unreachable, Self::Ask),
+            ("NOSCRIPT", _) => Self::NoScript,
+            ("LAYOUT", _) => Self::Layout(detail.to_owned()),
+            ("MOVED" | "STALE" | "TRYAGAIN" | "CLUSTERDOWN" | "BUSY" | "LOADING", _) => {
+                unreachable()
+            }
+            ("NOINFO", _) => denied(format!(
+                "{from} refuses INFO ({detail}), so a failover or a restart from a snapshot would \
+                 go unnoticed and exclusion cannot be promised; allow INFO, or accept this with \
+                 without_info=true in the URL"
+            )),
+            ("NOTIME", _) => denied(format!(
+                "{from} refuses TIME in scripts ({detail}), so exclusion and fencing would depend \
+                 on the clients' clocks agreeing; allow TIME, or accept this with \
+                 without_time=true in the URL"
+            )),
+            _ if mentions("WRONGTYPE") => Self::WrongType,
+            _ if error.kind() == ErrorKind::AuthenticationFailed
+                || ["WRONGPASS", "NOAUTH"].into_iter().any(mentions) =>
+            {
+                return (denied(format!("{from} wants another user name or password")), false);
+            }
+            _ if ["NOPERM", "user executing the script", "ACL failure", "unknown command"]
+                .into_iter()
+                .any(mentions) =>
+            {
+                denied(format!("{from}: {detail}"))
+            }
+            _ if error.kind() == ErrorKind::RESP3NotSupported => {
+                Self::Other(invalid!("{from} does not speak RESP3; Redis 6.2 or later is needed"))
+            }
+            _ if mentions("DB index") || mentions("SELECT is not allowed") => {
+                Self::Other(invalid!("{from} has no such database: {detail}"))
+            }
+            // READONLY among them: the same address may lead to the new primary next time.
+            _ => return (unreachable(), false),
+        };
+        (fault, true)
+    }
+
+    /// Words the fault for a caller who was using `key`.
+    pub(crate) fn about(self, key: &str) -> Error {
+        match self {
+            Self::Ask(_) => Error::Unreachable(format!("{key:?} is moving to another node")),
+            Self::NoScript => Error::Unreachable("the server lost its scripts".to_owned()),
+            Self::WrongType => invalid!("the key {key:?} holds something that is not redbaton's"),
+            Self::Layout(layout) => invalid!("the key {key:?} has the layout {layout:?}"),
+            Self::Other(error) => error,
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}

@@ -1,0 +1,102 @@
+//! Finding the primary that serves a slot, and keeping one connection to it.
+
+mod address;
+mod cluster;
+mod dial;
+mod fault;
+mod node;
+mod pool;
+mod sentinel;
+mod testimony;
+mod witnesses;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use self::address::Address;
+use self::dial::Dialer;
+pub(crate) use self::fault::Fault;
+pub(crate) use self::node::Node;
+use self::pool::Pool;
+use self::witnesses::Witnesses;
+use crate::clock::{Clock, Time};
+use crate::config::{Config, Target};
+use crate::error::{Error, invalid};
+
+/// How often witnesses are asked while the client is busy, unless `failover_overlap` is shorter.
+const WATCH_INTERVAL: Duration = Duration::from_millis(400);
+/// How old a hearing may be when a link is being opened, which is often after a failure.
+const RECENT: Duration = Duration::from_millis(20);
+
+pub(crate) struct Network {
+    servers: Arc<Pool>,
+    /// A lone address has none, and is taken at its word.
+    witnesses: Option<Witnesses>,
+    pub(crate) is_cluster: bool,
+    pub(crate) clock: Clock,
+    trust: Duration,
+}
+
+impl Network {
+    pub(crate) async fn discover(config: &Config, clock: Clock) -> Result<Self, Fault> {
+        let pool = |info| Dialer::new(info, &config.tls).map(|dialer| Arc::new(Pool::new(dialer)));
+        let (servers, mut witnesses) = match &config.target {
+            Target::Server(info) => (pool(info)?, None),
+            Target::Sentinel { sentinels, service, primary } => {
+                let seeds = sentinels.iter().map(|info| info.addr().into()).collect();
+                let service = Some(service.clone());
+                (pool(primary)?, Some(Witnesses::new(pool(&sentinels[0])?, service, seeds, clock)))
+            }
+            #[cfg(feature = "memory")]
+            Target::Memory(server) => (Arc::new(Pool::new(Dialer::Memory(server.clone()))), None),
+        };
+        let mut is_cluster = false;
+        if witnesses.is_none() {
+            let seed = servers.dialer.address();
+            match &servers.get(&seed).await?.facts.mode[..] {
+                "sentinel" => {
+                    let hint = "write redis+sentinel://host:port/service";
+                    return Err(invalid!("{seed} is a Sentinel; {hint}").into());
+                }
+                "cluster" => {
+                    witnesses = Some(Witnesses::new(Arc::clone(&servers), None, vec![seed], clock));
+                    is_cluster = true;
+                }
+                _ => {}
+            }
+        }
+        let trust = WATCH_INTERVAL.min(config.failover_overlap / 2);
+        Ok(Self { servers, witnesses, is_cluster, clock, trust })
+    }
+
+    pub(crate) async fn primary(&self, slot: u16) -> Result<Arc<Node>, Fault> {
+        let address = match &self.witnesses {
+            Some(witnesses) => witnesses.primary(slot, self.clock.now(), RECENT).await?,
+            None => self.servers.dialer.address(),
+        };
+        self.node(&address).await
+    }
+
+    pub(crate) async fn node(&self, address: &Address) -> Result<Arc<Node>, Fault> {
+        self.servers.get(address).await
+    }
+
+    /// Checks that a lease counted from `at` may rest on the word of `primary`.
+    ///
+    /// Nobody uses its successor before a majority names that, and the successor's grace begins
+    /// with its first use. So a majority for `primary` less than `failover_overlap` before `at`
+    /// means that the lease ends before the grace does.
+    pub(crate) async fn vouch(&self, slot: u16, primary: &Address, at: Time) -> Result<(), Fault> {
+        match &self.witnesses {
+            Some(witnesses) if witnesses.primary(slot, at, self.trust).await? != *primary => {
+                Err(Error::Unreachable(format!("{primary} is no longer the primary")).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// How often to call `vouch` in order to notice a failover that closes no connection.
+    pub(crate) fn watch_interval(&self) -> Option<Duration> {
+        self.witnesses.as_ref().map(|_| self.trust)
+    }
+}

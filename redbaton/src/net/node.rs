@@ -1,0 +1,142 @@
+//! One connection to one server, shared by every bucket that lives there.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, PushInfo, PushKind, RedisError, Value};
+use tokio::sync::mpsc;
+
+use super::address::Address;
+use super::dial::Dialer;
+use super::fault::Fault;
+use crate::error::Error;
+
+/// Short enough to find a dead socket and renew on another within a default lease.
+const TIMEOUT: Duration = Duration::from_millis(2500);
+
+pub(crate) struct Node {
+    pub(crate) address: Address,
+    /// Emptied when the connection fails, which ends every inbox.
+    open: Arc<Mutex<Option<Open>>>,
+    pub(crate) facts: Facts,
+}
+
+struct Open {
+    connection: MultiplexedConnection,
+    inboxes: BTreeMap<Vec<u8>, mpsc::UnboundedSender<Bytes>>,
+}
+
+/// What a server says of itself.
+#[derive(Clone, Default)]
+pub(crate) struct Facts {
+    /// `standalone`, `cluster` or `sentinel`.
+    pub(crate) mode: String,
+    pub(crate) version: String,
+}
+
+impl Node {
+    pub(super) async fn open(dialer: Dialer, address: Address) -> Result<Self, Fault> {
+        let open = Arc::new(Mutex::new(None));
+        let routes = Arc::downgrade(&open);
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(TIMEOUT))
+            .set_response_timeout(Some(TIMEOUT))
+            .set_pipeline_buffer_size(1024)
+            .set_push_sender(move |push| route(&routes, push));
+        let connection = dialer.dial(&address, config).await;
+        let connection = connection.map_err(|error| Fault::classify(&error, &address).0)?;
+        *open.lock() = Some(Open { connection, inboxes: BTreeMap::new() });
+
+        let mut node = Self { address, open, facts: Facts::default() };
+        let mut hello: HashMap<String, Value> = node.query(&redis::cmd("HELLO")).await?;
+        let mut fact = |name| {
+            hello
+                .remove(name)
+                .and_then(|value| String::from_redis_value(value).ok())
+                .unwrap_or_default()
+        };
+        node.facts = Facts { mode: fact("mode"), version: fact("version") };
+        Ok(node)
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.open.lock().is_some()
+    }
+
+    /// Whether its channels belong to slots. Where they do not, a cluster broadcasts.
+    pub(crate) fn is_sharded(&self) -> bool {
+        self.facts.mode == "cluster" && !self.facts.version.starts_with("6.")
+    }
+
+    pub(crate) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Fault> {
+        self.send(command, false).await
+    }
+
+    /// Sends a command, after `ASKING` if its key is on its way to this node.
+    pub(crate) async fn send<T: FromRedisValue>(
+        &self,
+        command: &Cmd,
+        asking: bool,
+    ) -> Result<T, Fault> {
+        let connection = self.open.lock().as_ref().map(|open| open.connection.clone());
+        let mut connection = connection.ok_or_else(|| self.hung_up())?;
+        let reply = if asking {
+            let mut both = redis::pipe();
+            both.cmd("ASKING").add_command(command.clone());
+            connection.send_packed_commands(&both, 1, 1).await.map(|mut one| one.swap_remove(0))
+        } else {
+            connection.send_packed_command(command).await
+        };
+        let reply = reply.and_then(Value::extract_error);
+        reply.and_then(|value| Ok(T::from_redis_value(value)?)).map_err(|error| self.fail(&error))
+    }
+
+    /// Returns the messages that will come on `channel`, once it is subscribed to. They end when
+    /// the connection or the subscription does.
+    pub(crate) fn inbox(&self, channel: &[u8]) -> mpsc::UnboundedReceiver<Bytes> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        if let Some(open) = &mut *self.open.lock() {
+            open.inboxes.insert(channel.to_vec(), sender);
+        }
+        receiver
+    }
+
+    pub(crate) fn hung_up(&self) -> Fault {
+        Error::Unreachable(format!("{}: the connection was lost", self.address)).into()
+    }
+
+    fn fail(&self, error: &RedisError) -> Fault {
+        let (fault, usable) = Fault::classify(error, &self.address);
+        if !usable {
+            self.open.lock().take();
+        }
+        fault
+    }
+}
+
+fn route(routes: &Weak<Mutex<Option<Open>>>, push: PushInfo) -> Result<(), ()> {
+    let routes = routes.upgrade().ok_or(())?;
+    let mut open = routes.lock();
+    let mut texts = push.data.into_iter().map_while(|value| match value {
+        Value::BulkString(text) => Some(text),
+        _ => None,
+    });
+    match (push.kind, open.as_mut(), texts.next(), texts.next()) {
+        (PushKind::Message | PushKind::SMessage, Some(open), Some(channel), Some(message)) => {
+            if let Some(inbox) = open.inboxes.get(&channel) {
+                let _ = inbox.send(message.into());
+            }
+        }
+        // The channel's slot has moved.
+        (PushKind::SUnsubscribe, Some(open), Some(channel), _) => {
+            drop(open.inboxes.remove(&channel))
+        }
+        (PushKind::Disconnection, ..) => *open = None,
+        _ => {}
+    }
+    Ok(())
+}

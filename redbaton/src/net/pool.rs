@@ -1,0 +1,40 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+
+use super::address::Address;
+use super::dial::Dialer;
+use super::fault::Fault;
+use super::node::Node;
+
+type Attempt = Shared<BoxFuture<'static, Result<Arc<Node>, Fault>>>;
+
+/// At most one connection to each address. Those who ask while it opens share the attempt.
+pub(super) struct Pool {
+    pub(super) dialer: Dialer,
+    nodes: Mutex<BTreeMap<Address, Attempt>>,
+}
+
+impl Pool {
+    pub(super) fn new(dialer: Dialer) -> Self {
+        Self { dialer, nodes: Mutex::default() }
+    }
+
+    pub(super) fn get(&self, address: &Address) -> Attempt {
+        let mut nodes = self.nodes.lock();
+        nodes.retain(|_, attempt| {
+            attempt.peek().is_none_or(|node| node.as_ref().is_ok_and(|node| node.is_open()))
+        });
+        let attempt = nodes.entry(address.clone()).or_insert_with(|| {
+            let opening = Node::open(self.dialer.clone(), address.clone());
+            let attempt = opening.map(|node| node.map(Arc::new)).boxed().shared();
+            // It must run to its end even if those who asked lose interest.
+            tokio::spawn(attempt.clone());
+            attempt
+        });
+        attempt.clone()
+    }
+}

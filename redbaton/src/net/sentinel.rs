@@ -1,0 +1,36 @@
+use std::collections::HashMap;
+
+use super::fault::Fault;
+use super::node::Node;
+use super::testimony::Testimony;
+use crate::error::invalid;
+
+/// Asks a Sentinel for the primary of `service`. The panel is every Sentinel that it knows of,
+/// however few the URL lists.
+pub(super) async fn testify(node: &Node, service: &str) -> Result<Testimony, Fault> {
+    let from = &node.address;
+    if node.facts.mode != "sentinel" {
+        return Err(invalid!("{from} is not a Sentinel").into());
+    }
+    let ask = |words: &[&str]| redis::cmd("SENTINEL").arg(words).take();
+    let questions =
+        [ask(&["GET-MASTER-ADDR-BY-NAME", service]), ask(&["MYID"]), ask(&["SENTINELS", service])];
+    let (primary, witness, others) = tokio::join!(
+        node.query::<Option<(String, u16)>>(&questions[0]),
+        node.query::<String>(&questions[1]),
+        node.query::<Vec<HashMap<String, String>>>(&questions[2]),
+    );
+    let Some((host, port)) = primary? else {
+        return Err(invalid!("the Sentinel at {from} watches no service named {service:?}").into());
+    };
+    let witness = witness?;
+    let member = |mut other: HashMap<String, String>| {
+        Some((
+            other.remove("runid")?,
+            from.peer(other.get("ip")?, other.get("port")?.parse().ok()?),
+        ))
+    };
+    let panel = others?.into_iter().filter_map(member).chain([(witness.clone(), from.clone())]);
+    let primaries = vec![(0..=u16::MAX, from.peer(&host, port))];
+    Ok(Testimony { panel: panel.collect(), witness, primaries, reserves: Vec::new() })
+}

@@ -1,0 +1,159 @@
+//! What the client asks of a server and what it hears back, whatever the format on the wire.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use crate::clock::Time;
+use crate::error::Error;
+use crate::name::Name;
+
+/// Names a ticket, a claim or a call within one client's bucket. Ids rise and are never reused.
+pub(crate) type Id = u64;
+
+/// An [`Id`] together with its client, as the server knows it.
+pub(crate) type FullId = [u8; 15];
+
+/// The capacity of a lock: a reader takes one, a writer or a mutex all of it.
+pub(crate) const EXCLUSIVE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Lock = 1,
+    Semaphore = 2,
+    Election = 3,
+    Latch = 4,
+}
+
+impl Kind {
+    pub(crate) fn described(self) -> &'static str {
+        match self {
+            Self::Lock => "a lock",
+            Self::Semaphore => "a semaphore",
+            Self::Election => "an election",
+            Self::Latch => "a latch",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mode {
+    /// Waits, sharing a ticket with this client's other waiters on the same terms.
+    Turn,
+    /// Waits with a ticket of its own.
+    Alone,
+    /// Does not wait.
+    Try,
+    /// A try that succeeds once in each period of this many milliseconds.
+    Periodic(u64),
+    /// Is never granted, and ends when the lock's latest holder is no longer this one.
+    Observe(FullId),
+}
+
+impl Mode {
+    pub(crate) fn is_try(self) -> bool {
+        matches!(self, Self::Try | Self::Periodic(_))
+    }
+}
+
+/// What a ticket asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Terms {
+    pub(crate) name: Name,
+    pub(crate) kind: Kind,
+    pub(crate) mode: Mode,
+    pub(crate) limit: u32,
+    pub(crate) weight: u32,
+    pub(crate) lease: Duration,
+    pub(crate) label: Option<Arc<str>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Acquire {
+    pub(crate) id: Id,
+    pub(crate) terms: Arc<Terms>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Renewal {
+    pub(crate) id: Id,
+    pub(crate) terms: Arc<Terms>,
+    /// Lower than the terms say after a downgrade.
+    pub(crate) weight: u32,
+    pub(crate) granted: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Release {
+    pub(crate) id: Id,
+    pub(crate) terms: Arc<Terms>,
+    /// Whether a guard was ever made of the ticket.
+    pub(crate) used: bool,
+    /// The claim that awaits the confirmation.
+    pub(crate) claim: Option<Id>,
+    /// When the ticket has expired by itself.
+    pub(crate) moot_at: Time,
+}
+
+/// An operation without a ticket, already encoded.
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub(crate) name: Name,
+    pub(crate) body: Vec<u8>,
+}
+
+/// Operations that travel together. The server runs them in the order of these fields.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    pub(crate) renewals: Vec<Renewal>,
+    pub(crate) releases: Vec<Release>,
+    pub(crate) acquires: Vec<Acquire>,
+    pub(crate) calls: Vec<(Id, Arc<Call>)>,
+    /// No later than the moment that it leaves, since leases are counted from here.
+    pub(crate) sent: Time,
+}
+
+impl Batch {
+    pub(crate) fn len(&self) -> usize {
+        self.renewals.len() + self.releases.len() + self.acquires.len() + self.calls.len()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Outcome {
+    /// The ticket is granted, with `tokens` tokens from `token` up.
+    Held {
+        token: u64,
+        tokens: u8,
+    },
+    /// The ticket is queued, and should ask again within this time.
+    Waiting(Duration),
+    /// A notice that a waiter should ask again within this time.
+    Look(Duration),
+    /// The server has no such ticket.
+    Gone,
+    Revoked,
+    /// The server kept no ticket.
+    Refused(Error),
+    Answer(Answer),
+}
+
+/// The result of a call, which only its caller can read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Answer {
+    pub(crate) number: u64,
+    pub(crate) text: Bytes,
+}
+
+/// A reply to a batch, or a push.
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    /// Changes whenever the server may have forgotten something.
+    pub(crate) epoch: u64,
+    pub(crate) grace_left: Duration,
+    /// One for each renewal, acquire and call of the batch, in order.
+    pub(crate) outcomes: Vec<Outcome>,
+    /// News of tickets that did not ask.
+    pub(crate) notices: Vec<(Id, Outcome)>,
+}

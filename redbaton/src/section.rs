@@ -1,0 +1,95 @@
+//! What a guard stands for: one or more holds, shared by the guards that re-enter them.
+
+use std::sync::{Arc, OnceLock};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use crate::claim::Claim;
+use crate::error::{Error, Loss, Result};
+use crate::ops::Terms;
+use crate::token::Token;
+
+pub(crate) struct Hold {
+    pub(crate) claim: Claim,
+    pub(crate) terms: Arc<Terms>,
+    pub(crate) token: Token,
+}
+
+impl Hold {
+    pub(crate) fn validity(&self) -> Result<Duration, Loss> {
+        self.claim.lane.with(|state| state.validity(self.claim.id))
+    }
+
+    /// Starts the release. Returns the claim if there is a confirmation to wait for.
+    fn unlock(self) -> Result<Option<Claim>> {
+        let mut claim = self.claim;
+        claim.spent = !claim.lane.with(|state| state.unlock(claim.id)).map_err(Error::Lost)?;
+        Ok((!claim.spent).then_some(claim))
+    }
+}
+
+pub(crate) struct Section {
+    pub(crate) client: u64,
+    pub(crate) first: Hold,
+    pub(crate) others: Vec<Hold>,
+    bell: OnceLock<Arc<Bell>>,
+}
+
+/// Lets any number of tasks wait behind a claim's one waker.
+#[derive(Default)]
+struct Bell(Notify);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.0.notify_waiters();
+    }
+}
+
+impl Section {
+    pub(crate) fn new(client: u64, first: Hold) -> Self {
+        Self { client, first, others: Vec::new(), bell: OnceLock::new() }
+    }
+
+    pub(crate) fn holds(&self) -> impl Iterator<Item = &Hold> {
+        std::iter::once(&self.first).chain(&self.others)
+    }
+
+    pub(crate) fn validity(&self) -> Result<Duration, Loss> {
+        self.holds().try_fold(Duration::MAX, |least, hold| Ok(least.min(hold.validity()?)))
+    }
+
+    pub(crate) fn limit(&self, max_hold: Duration) {
+        for Hold { claim, .. } in self.holds() {
+            claim.lane.with(|state| state.limit(claim.id, max_hold));
+        }
+    }
+
+    pub(crate) async fn lost(&self) -> Loss {
+        let bell = self.bell.get_or_init(|| {
+            let bell = Arc::<Bell>::default();
+            let waker = Waker::from(Arc::clone(&bell));
+            for Hold { claim, .. } in self.holds() {
+                claim.lane.with(|state| state.watch(claim.id, &waker));
+            }
+            bell
+        });
+        loop {
+            let rung = bell.0.notified();
+            match self.validity() {
+                Ok(_) => rung.await,
+                Err(loss) => return loss,
+            }
+        }
+    }
+
+    pub(crate) async fn unlock(self) -> Result<()> {
+        let first = self.first.unlock();
+        let others: Result<Vec<_>> = self.others.into_iter().map(Hold::unlock).collect();
+        for claim in [first?].into_iter().chain(others?).flatten() {
+            claim.answer().await?;
+        }
+        Ok(())
+    }
+}

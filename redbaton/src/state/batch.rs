@@ -1,0 +1,148 @@
+//! The driver's side: filling batches, and taking in what becomes of them.
+
+use std::sync::Arc;
+
+use super::State;
+use super::ticket::Asked;
+use crate::clock::Time;
+use crate::error::{Error, Loss};
+use crate::ops::{Acquire, Answer, Batch, Outcome, Renewal, Report};
+
+/// Keeps one script from holding the server for more than a few milliseconds.
+const LARGEST_BATCH: usize = 256;
+
+impl State {
+    pub(crate) fn has_unsent(&self) -> bool {
+        let queued = self.renewals.len() + self.releases.len() + self.acquires.len();
+        self.touch || queued + self.calls.len() > 0
+    }
+
+    /// Asks for a batch to be sent even if there is nothing to put in it.
+    pub(crate) fn touch(&mut self) {
+        self.touch = !self.closed && !self.abandoned;
+    }
+
+    /// Takes what is pending, most urgent first. Pass it to `complete` or `retry` in the end.
+    pub(crate) fn next_batch(&mut self) -> Option<Batch> {
+        let mut batch = Batch { sent: self.now, ..Batch::default() };
+        while batch.len() < LARGEST_BATCH {
+            if let Some(id) = self.renewals.pop_front() {
+                if self.is_renewable(id) {
+                    let ticket = self.ticket(id);
+                    ticket.ask_at = Time::NEVER;
+                    let (terms, granted) = (Arc::clone(&ticket.terms), ticket.grant.is_some());
+                    batch.renewals.push(Renewal { id, terms, weight: ticket.weight, granted });
+                }
+            } else if let Some(release) = self.releases.pop_front() {
+                batch.releases.push(release);
+            } else if let Some(call) = self.calls.pop_first() {
+                batch.calls.push(call);
+            } else if let Some(id) = self.acquires.pop_first() {
+                let ticket = self.ticket(id);
+                (ticket.sent, ticket.ask_at) = (true, Time::NEVER);
+                batch.acquires.push(Acquire { id, terms: Arc::clone(&ticket.terms) });
+            } else {
+                break;
+            }
+        }
+        let worth_sending = std::mem::take(&mut self.touch) || batch.len() > 0;
+        self.in_flight += usize::from(worth_sending);
+        worth_sending.then_some(batch)
+    }
+
+    pub(crate) fn complete(&mut self, batch: Batch, mut report: Report) {
+        self.in_flight -= 1;
+        let new_epoch = self.heard(&report);
+        let mut outcomes = std::mem::take(&mut report.outcomes).into_iter();
+        for (renewal, outcome) in batch.renewals.iter().zip(&mut outcomes) {
+            self.answered(
+                renewal.id,
+                outcome,
+                Asked { at: batch.sent, after_grant: renewal.granted },
+            );
+        }
+        for claim in batch.releases.iter().filter_map(|release| release.claim) {
+            self.finish(claim, Ok(Answer::default()));
+        }
+        for (acquire, outcome) in batch.acquires.iter().zip(&mut outcomes) {
+            self.answered(acquire.id, outcome, Asked { at: batch.sent, after_grant: false });
+        }
+        for ((id, _), outcome) in batch.calls.iter().zip(outcomes) {
+            let result = match outcome {
+                Outcome::Answer(answer) => Ok(answer),
+                Outcome::Refused(error) => Err(error),
+                Outcome::Revoked => Err(Error::Lost(Loss::Broken)),
+                _ => Err(Error::Lost(Loss::Gone)),
+            };
+            self.finish(*id, result);
+        }
+        self.pushed(report);
+        if new_epoch {
+            self.ask_about_everything();
+        }
+        self.finish_closers();
+    }
+
+    /// Queues again a batch that may or may not have run.
+    ///
+    /// An acquire is never sent twice. A renewal finds out whether it ran, and if it did not, a
+    /// new ticket takes its place. So an id stands for at most one grant.
+    pub(crate) fn retry(&mut self, batch: Batch) {
+        self.in_flight -= 1;
+        self.renewals.extend(batch.renewals.iter().map(|renewal| renewal.id));
+        self.renewals.extend(batch.acquires.iter().map(|acquire| acquire.id));
+        self.releases.extend(batch.releases);
+        let awaited = batch.calls.into_iter().filter(|(id, _)| self.is_calling(*id));
+        self.calls.extend(awaited.collect::<Vec<_>>());
+    }
+
+    pub(crate) fn pushed(&mut self, report: Report) {
+        for (id, outcome) in report.notices {
+            self.notified(id, outcome, report.epoch);
+        }
+    }
+
+    pub(crate) fn connected(&mut self, greeting: &Report) {
+        (self.outage, self.touch) = (None, false);
+        // A greeting does not count as progress: it may be all that this server ever answers.
+        let last_heard = self.last_heard;
+        self.heard(greeting);
+        self.last_heard = last_heard;
+        // Pushes may have been missed, and waiters passed over.
+        self.ask_about_everything();
+    }
+
+    /// Waiters sit out an outage, but not a refusal. Holders hold until their leases end.
+    pub(crate) fn disconnected(&mut self, error: &Error) {
+        self.outage = Some(match error {
+            Error::Unreachable(cause) => cause.clone(),
+            refusal => {
+                self.fail_waiters(refusal);
+                while let Some((id, _)) = self.calls.pop_first() {
+                    self.finish(id, Err(refusal.clone()));
+                }
+                refusal.to_string()
+            }
+        });
+        self.touch = false;
+        let now = self.now;
+        self.releases.retain(|release| now < release.moot_at);
+        let mut renewals = std::mem::take(&mut self.renewals);
+        renewals.retain(|id| self.is_renewable(*id));
+        self.renewals = renewals;
+    }
+
+    /// Returns whether the epoch changed.
+    fn heard(&mut self, report: &Report) -> bool {
+        self.last_heard = self.now;
+        self.grace_until = self.now + report.grace_left;
+        std::mem::replace(&mut self.epoch, report.epoch) != report.epoch
+    }
+
+    fn ask_about_everything(&mut self) {
+        for id in self.ticket_ids() {
+            self.ticket(id).ask_at = self.now;
+            self.schedule(id);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! All that a client knows about one bucket. There is no I/O here, and time is an argument.
+//!
+//! A *claim* is one caller's wait, guard or call. A *ticket* is a place in the server's queue, and
+//! serves one claim or, in a turn, several one after another.
+
+mod batch;
+mod claim;
+mod lease;
+mod ticket;
+mod timers;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use hashbrown::HashMap;
+
+use self::claim::Claim;
+pub use self::claim::MAX_PENDING;
+use self::ticket::Ticket;
+use self::timers::{Timer, Timers};
+use crate::clock::Time;
+use crate::ops::{Call, Id, Release, Terms};
+
+#[derive(Default)]
+pub(crate) struct State {
+    now: Time,
+    last_id: Id,
+    claims: HashMap<Id, Claim>,
+    tickets: HashMap<Id, Ticket>,
+    /// The tickets that still take riders, which they do until their turn begins.
+    boarding: HashMap<Arc<Terms>, Id>,
+    timers: Timers,
+
+    renewals: VecDeque<Id>,
+    releases: VecDeque<Release>,
+    acquires: BTreeSet<Id>,
+    calls: BTreeMap<Id, Arc<Call>>,
+    /// Send a batch even if it is empty.
+    touch: bool,
+    in_flight: usize,
+
+    epoch: u64,
+    grace_until: Time,
+    last_heard: Time,
+    /// Why there is no connection.
+    outage: Option<String>,
+
+    /// The claims of callers of `close`.
+    closers: Vec<Id>,
+    closed: bool,
+    /// No new claim can come.
+    abandoned: bool,
+
+    /// To be woken once the state's mutex is released.
+    wakers: Vec<Waker>,
+}
+
+impl State {
+    /// Call before anything else, with a time read while holding the state's mutex. That order is
+    /// what keeps a guard that was once seen expired from being renewed.
+    pub(crate) fn set_time(&mut self, now: Time) {
+        self.now = self.now.max(now);
+    }
+
+    pub(crate) fn take_wakers(&mut self) -> impl Iterator<Item = Waker> + use<> {
+        // Handing a lock to the next task wakes one waker, which should not cost an allocation.
+        let last = self.wakers.pop();
+        let others =
+            if self.wakers.is_empty() { Vec::new() } else { std::mem::take(&mut self.wakers) };
+        others.into_iter().chain(last)
+    }
+
+    /// Fires the timers that are due, and returns the time until the next.
+    pub(crate) fn tick(&mut self) -> Option<Duration> {
+        while let Some(timer) = self.timers.pop_due(self.now) {
+            match timer {
+                Timer::Claim(id) => self.claim_alarm(id),
+                Timer::Ticket(id) => self.ticket_alarm(id),
+            }
+        }
+        self.shrink();
+        self.timers.arm().map(|next| next - self.now)
+    }
+
+    /// Whether `tick` is needed sooner than it last said.
+    pub(crate) fn needs_tick(&mut self) -> bool {
+        self.timers.disarm_if_late() || self.is_finished()
+    }
+
+    pub(crate) fn grace_left(&self) -> Option<Duration> {
+        (self.now < self.grace_until).then(|| self.grace_until - self.now)
+    }
+
+    /// Whether a connection would have nothing to do.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.tickets.is_empty() && self.in_flight == 0 && !self.has_unsent()
+    }
+
+    pub(crate) fn abandon(&mut self) {
+        self.abandoned = true;
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        (self.abandoned || self.closed) && self.claims.is_empty() && self.is_idle()
+    }
+
+    fn next_id(&mut self) -> Id {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// Gives back the memory of a burst.
+    fn shrink(&mut self) {
+        const KEPT: usize = 1024;
+        if self.claims.capacity() > KEPT.max(self.claims.len() * 8) {
+            self.claims.shrink_to_fit();
+            self.tickets.shrink_to_fit();
+            self.boarding.shrink_to_fit();
+            self.renewals.shrink_to_fit();
+        }
+        if self.releases.capacity() > KEPT.max(self.releases.len() * 8) {
+            self.releases.shrink_to_fit();
+        }
+    }
+}

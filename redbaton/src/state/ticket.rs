@@ -1,0 +1,345 @@
+//! Tickets: their riders, their turns, and what the server says of them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::claim::Stage;
+use super::timers::{Alarm, Timer};
+use super::{State, lease};
+use crate::clock::Time;
+use crate::error::{Error, Loss, Result};
+use crate::ops::{Answer, Id, Mode, Outcome, Release, Terms};
+
+/// No task of a turn is served later than this after the first.
+const LONGEST_TURN: Duration = Duration::from_millis(50);
+/// How often a try that waits out a grace checks that the server is still there.
+const GRACE_RETRY: Duration = Duration::from_secs(1);
+
+pub(super) struct Ticket {
+    pub(super) terms: Arc<Terms>,
+    pub(super) weight: u32,
+    /// Ids rise, so this is in order of arrival.
+    pub(super) riders: BTreeSet<Id>,
+    pub(super) holder: Option<Id>,
+    pub(super) grant: Option<Grant>,
+    served: u8,
+    turn_ends: Time,
+    pub(super) valid_until: Time,
+    /// When to ask the server again.
+    pub(super) ask_at: Time,
+    alarm: Alarm,
+    /// The server may have it.
+    pub(super) sent: bool,
+    /// An acquire or a renewal is queued or in flight.
+    pub(super) asking: bool,
+    pub(super) used: bool,
+    lost: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Grant {
+    token: u64,
+    tokens: u8,
+    epoch: u64,
+}
+
+/// The circumstances of an answer.
+#[derive(Clone, Copy)]
+pub(super) struct Asked {
+    pub(super) at: Time,
+    pub(super) after_grant: bool,
+}
+
+impl Ticket {
+    fn can_serve(&self, now: Time) -> bool {
+        self.grant.is_some_and(|grant| self.served < grant.tokens)
+            && now < self.turn_ends
+            && lease::is_fresh(self.valid_until, now, self.terms.lease)
+    }
+}
+
+impl State {
+    /// Puts a waiting claim on a ticket.
+    pub(super) fn board(&mut self, claim: Id, terms: Arc<Terms>) {
+        let id = self.ticket_for(terms);
+        self.claim(claim).ticket = id;
+        self.ticket(id).riders.insert(claim);
+        self.schedule(id);
+    }
+
+    /// Gives a ticket that has no holder to its next rider, or back to the server. Returns whether
+    /// a release was queued, whose confirmation then finishes `claim`.
+    pub(super) fn pass_on(&mut self, id: Id, claim: Option<Id>) -> bool {
+        let now = self.now;
+        let ticket = self.ticket(id);
+        if ticket.riders.is_empty() || ticket.served > 0 && !ticket.can_serve(now) {
+            self.retire(id, claim);
+            return true;
+        }
+        if ticket.can_serve(now) {
+            self.serve(id);
+        }
+        self.schedule(id);
+        false
+    }
+
+    /// Does whatever a change to a ticket calls for.
+    pub(super) fn advance(&mut self, id: Id) {
+        if self.tickets[&id].holder.is_some() {
+            self.schedule(id);
+        } else {
+            self.pass_on(id, None);
+        }
+    }
+
+    /// Takes in the answer to an acquire or a renewal.
+    pub(super) fn answered(&mut self, id: Id, outcome: Outcome, asked: Asked) {
+        self.check_lease(id);
+        let (now, epoch) = (self.now, self.epoch);
+        let Some(ticket) = self.tickets.get_mut(&id).filter(|ticket| !ticket.lost) else { return };
+        ticket.asking = false;
+        match (outcome, ticket.grant) {
+            (Outcome::Held { token, .. }, Some(grant)) if token != grant.token => {
+                return self.lose(id, Loss::Gone);
+            }
+            (Outcome::Held { token, tokens }, grant) => {
+                ticket.grant = grant.or(Some(Grant { token, tokens, epoch }));
+            }
+            // A push may overtake an older answer, but nothing else unsays a grant.
+            (Outcome::Waiting(_), Some(grant)) if asked.after_grant || grant.epoch != epoch => {
+                return self.lose(id, Loss::Gone);
+            }
+            (Outcome::Waiting(remaining), _) if ticket.terms.mode.is_try() => {
+                // Only a grace makes a try wait. The ticket is stored, so another takes its place.
+                self.refuse(id, Error::Recovering { remaining });
+                return self.lose(id, Loss::Gone);
+            }
+            (Outcome::Waiting(look), _) => ticket.ask_at = ticket.ask_at.min(now + look),
+            (Outcome::Refused(error), _) => {
+                ticket.sent = false;
+                return self.refuse(id, error);
+            }
+            (outcome, _) => return self.notified(id, outcome, epoch),
+        }
+        ticket.valid_until = lease::valid_until(asked.at, ticket.terms.lease);
+        ticket.ask_at = ticket.ask_at.min(lease::renew_at(asked.at, ticket.terms.lease));
+        self.advance(id);
+    }
+
+    /// Takes in news that confirms no lease.
+    pub(super) fn notified(&mut self, id: Id, outcome: Outcome, epoch: u64) {
+        let Some(ticket) = self.tickets.get_mut(&id).filter(|ticket| !ticket.lost) else { return };
+        match outcome {
+            Outcome::Held { token, tokens } if epoch == self.epoch => {
+                ticket.grant.get_or_insert(Grant { token, tokens, epoch });
+            }
+            // A grant by a server other than the one that last answered has to be confirmed.
+            Outcome::Held { .. } => ticket.ask_at = self.now,
+            Outcome::Look(look) | Outcome::Waiting(look) => {
+                ticket.ask_at = ticket.ask_at.min(self.now + look);
+            }
+            Outcome::Gone => return self.lose(id, Loss::Gone),
+            Outcome::Revoked => return self.lose(id, Loss::Broken),
+            Outcome::Refused(error) => return self.finish_riders(id, &Err(error)),
+            Outcome::Answer(answer) => {
+                ticket.sent = false;
+                return self.finish_riders(id, &Ok(answer));
+            }
+        }
+        self.advance(id);
+    }
+
+    pub(super) fn ticket_alarm(&mut self, id: Id) {
+        self.check_lease(id);
+        if self.tickets.contains_key(&id) {
+            self.schedule(id);
+        }
+    }
+
+    /// Ends a hold whose lease has run out. Nothing may extend a lease without asking here first.
+    pub(super) fn check_lease(&mut self, id: Id) {
+        let lapsed = |ticket: &Ticket| ticket.holder.is_some() && ticket.valid_until <= self.now;
+        if self.tickets.get(&id).is_some_and(lapsed) {
+            self.lose(id, Loss::Expired);
+        }
+    }
+
+    /// Stops renewing a ticket. Its holder is told, and everyone else queues again.
+    pub(super) fn lose(&mut self, id: Id, loss: Loss) {
+        let Some(ticket) = self.tickets.get_mut(&id).filter(|ticket| !ticket.lost) else { return };
+        ticket.lost = true;
+        if let Some(holder) = ticket.holder.take() {
+            if let Stage::Held = self.claims[&holder].stage {
+                self.mark_lost(holder, loss);
+                self.move_riders(id);
+                return self.schedule(id);
+            }
+            self.ticket(id).riders.insert(holder);
+            self.claim(holder).stage = Stage::Waiting(Arc::clone(&self.tickets[&id].terms));
+            self.set_claim_alarm(holder);
+        }
+        self.retire(id, None);
+    }
+
+    pub(super) fn reweigh(&mut self, id: Id, weight: u32) {
+        let now = self.now;
+        let ticket = self.ticket(id);
+        ticket.turn_ends = Time::START;
+        if weight < ticket.weight {
+            (ticket.weight, ticket.ask_at) = (weight, now);
+        }
+        self.move_riders(id);
+        self.schedule(id);
+    }
+
+    /// Releases or cancels a ticket, if it still exists. Its riders queue again.
+    pub(super) fn retire(&mut self, id: Id, claim: Option<Id>) {
+        if let Some(Ticket { terms, used, sent: true, .. }) = self.remove_ticket(id) {
+            let moot_at = self.now + terms.lease;
+            self.releases.push_back(Release { id, terms, used, claim, moot_at });
+        }
+    }
+
+    pub(super) fn remove_ticket(&mut self, id: Id) -> Option<Ticket> {
+        if self.tickets.get(&id)?.riders.is_empty() {
+            self.stop_boarding(id);
+        } else {
+            self.move_riders(id);
+        }
+        let mut ticket = self.tickets.remove(&id)?;
+        self.timers.set(Timer::Ticket(id), &mut ticket.alarm, Time::NEVER);
+        if !ticket.sent {
+            self.acquires.remove(&id);
+        }
+        Some(ticket)
+    }
+
+    /// Queues a request if one is due, and sets the ticket's timer.
+    pub(super) fn schedule(&mut self, id: Id) {
+        let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
+        if !ticket.lost && !ticket.asking && ticket.ask_at <= self.now {
+            ticket.asking = true;
+            if ticket.sent {
+                self.renewals.push_back(id);
+            } else {
+                self.acquires.insert(id);
+            }
+        }
+        let ask_at = if ticket.lost || ticket.asking { Time::NEVER } else { ticket.ask_at };
+        let lapse_at = if ticket.holder.is_some() { ticket.valid_until } else { Time::NEVER };
+        self.timers.set(Timer::Ticket(id), &mut ticket.alarm, ask_at.min(lapse_at));
+    }
+
+    pub(super) fn ticket(&mut self, id: Id) -> &mut Ticket {
+        self.tickets.get_mut(&id).expect("the ticket exists")
+    }
+
+    /// Sorted, so that a simulation replays exactly.
+    pub(super) fn ticket_ids(&self) -> Vec<Id> {
+        let mut ids: Vec<_> = self.tickets.keys().copied().collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    pub(super) fn is_renewable(&self, id: Id) -> bool {
+        self.tickets.get(&id).is_some_and(|ticket| !ticket.lost)
+    }
+
+    fn serve(&mut self, id: Id) {
+        if self.tickets[&id].served == 0 {
+            self.begin_turn(id);
+        }
+        let ticket = self.ticket(id);
+        let (Some(claim), Some(grant)) = (ticket.riders.pop_first(), ticket.grant) else {
+            unreachable!("only a granted ticket with riders serves")
+        };
+        let token = grant.token + u64::from(ticket.served);
+        (ticket.holder, ticket.served) = (Some(claim), ticket.served + 1);
+        self.set_stage(claim, Stage::Granted(token));
+    }
+
+    fn begin_turn(&mut self, id: Id) {
+        self.stop_boarding(id);
+        let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
+        ticket.turn_ends = self.now + LONGEST_TURN;
+        let room = ticket.grant.map_or(0, |grant| grant.tokens.into());
+        for rider in ticket.riders.iter().take(room) {
+            self.claims.get_mut(rider).expect("riders are claims").ticket = id;
+        }
+        if let Some(&first_left) = ticket.riders.iter().nth(room) {
+            let (left, terms) = (ticket.riders.split_off(&first_left), Arc::clone(&ticket.terms));
+            let next = self.ticket_for(terms);
+            self.ticket(next).riders = left;
+            self.schedule(next);
+        }
+    }
+
+    /// Fails a ticket's riders, except a try that has time to wait a grace out.
+    fn refuse(&mut self, id: Id, error: Error) {
+        let patient = |rider: &Id| self.claims[rider].deadline != Time::NEVER;
+        match error {
+            Error::Recovering { remaining } if self.tickets[&id].riders.iter().all(patient) => {
+                self.ticket(id).ask_at = self.now + remaining.min(GRACE_RETRY);
+                self.schedule(id);
+            }
+            error => self.finish_riders(id, &Err(error)),
+        }
+    }
+
+    fn finish_riders(&mut self, id: Id, result: &Result<Answer>) {
+        for rider in self.tickets[&id].riders.clone() {
+            self.finish(rider, result.clone());
+        }
+    }
+
+    fn ticket_for(&mut self, terms: Arc<Terms>) -> Id {
+        let id = self.next_id();
+        if terms.mode == Mode::Turn {
+            let boarding = *self.boarding.entry(Arc::clone(&terms)).or_insert(id);
+            if boarding != id {
+                return boarding;
+            }
+        }
+        let ticket = Ticket {
+            weight: terms.weight,
+            terms,
+            riders: BTreeSet::new(),
+            holder: None,
+            grant: None,
+            served: 0,
+            turn_ends: Time::NEVER,
+            valid_until: Time::START,
+            ask_at: Time::START,
+            alarm: Alarm::default(),
+            sent: false,
+            asking: false,
+            used: false,
+            lost: false,
+        };
+        self.tickets.insert(id, ticket);
+        id
+    }
+
+    fn stop_boarding(&mut self, id: Id) {
+        let ticket = &self.tickets[&id];
+        if ticket.terms.mode == Mode::Turn
+            && ticket.served == 0
+            && self.boarding.get(&ticket.terms) == Some(&id)
+        {
+            self.boarding.remove(&ticket.terms);
+        }
+    }
+
+    /// Sends a ticket's riders to the back of the server's queue, ahead of later local arrivals.
+    fn move_riders(&mut self, from: Id) {
+        self.stop_boarding(from);
+        let ticket = self.ticket(from);
+        if !ticket.riders.is_empty() {
+            let (riders, terms) = (std::mem::take(&mut ticket.riders), Arc::clone(&ticket.terms));
+            for rider in riders {
+                self.board(rider, Arc::clone(&terms));
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Replies and pushes, which have the same form: a header, outcomes, then notices.
+
+use std::time::Duration;
+
+use bytes::{Buf, Bytes, TryGetError};
+
+use crate::error::{Error, invalid};
+use crate::holder::Holder;
+use crate::ops::{Answer, Batch, FullId, Id, Kind, Outcome, Report};
+use crate::token::Token;
+
+pub(super) type Parsed<T> = Result<T, TryGetError>;
+
+impl From<TryGetError> for Error {
+    fn from(_: TryGetError) -> Self {
+        invalid!("the server's reply is not in redbaton's format")
+    }
+}
+
+pub(crate) struct Reply {
+    pub(crate) report: Report,
+    /// In milliseconds.
+    pub(crate) server_time: u64,
+    /// The sweep is finding much to remove.
+    pub(crate) sweeping: bool,
+    /// This batch was the first to notice that the server may have forgotten grants.
+    pub(crate) began_grace: bool,
+}
+
+/// Reads the reply to `batch`. A push is the reply to an empty one.
+pub(crate) fn decode(mut bytes: Bytes, batch: &Batch) -> Parsed<Reply> {
+    let (epoch, server_time) = (bytes.try_get_uint(7)?, bytes.try_get_uint(6)?);
+    let block = (bytes.try_get_uint(7)?, bytes.try_get_u8()?);
+    let grace_left = Duration::from_millis(bytes.try_get_u32()?.into());
+    let flags = bytes.try_get_u8()?;
+    let length = bytes.try_get_u32()?;
+    let mut told = entries(take(&mut bytes, length as usize)?, block)?.into_iter().peekable();
+
+    let ids = (batch.renewals.iter().map(|renewal| renewal.id))
+        .chain(batch.acquires.iter().map(|acquire| acquire.id))
+        .chain(batch.calls.iter().map(|(id, _)| *id));
+    // The script mentions every operation but an acquire that found the lock free.
+    let outcomes = ids.map(|id| match told.next_if(|(about, _)| *about == id) {
+        Some((_, outcome)) => outcome,
+        None => Outcome::Held { token: block.0, tokens: block.1 },
+    });
+    let (outcomes, notices) = (outcomes.collect(), entries(bytes, block)?);
+    let report = Report { epoch, grace_left, outcomes, notices };
+    Ok(Reply { report, server_time, sweeping: flags & 1 != 0, began_grace: flags & 2 != 0 })
+}
+
+fn entries(mut bytes: Bytes, block: (u64, u8)) -> Parsed<Vec<(Id, Outcome)>> {
+    let mut entries = Vec::new();
+    while bytes.has_remaining() {
+        let (code, id, number) =
+            (bytes.try_get_u8()?, bytes.try_get_uint(6)?, bytes.try_get_uint(7)?);
+        let length = bytes.try_get_u32()?;
+        entries.push((id, outcome(code, number, take(&mut bytes, length as usize)?, block)?));
+    }
+    Ok(entries)
+}
+
+/// The codes are those of `mail.lua`.
+fn outcome(code: u8, number: u64, mut text: Bytes, block: (u64, u8)) -> Parsed<Outcome> {
+    let time = Duration::from_millis(number);
+    Ok(match code {
+        1 => Outcome::Held { token: number, tokens: if number == block.0 { block.1 } else { 1 } },
+        2 => Outcome::Waiting(time),
+        3 => Outcome::Gone,
+        4 => Outcome::Revoked,
+        5 => {
+            let holder = text.has_remaining().then(|| description(&mut text)).transpose()?;
+            Outcome::Refused(Error::Busy { holder: holder.map(|ticket| Box::new(ticket.holder)) })
+        }
+        6 => Outcome::Refused(Error::Recovering { remaining: time }),
+        7 => Outcome::Refused(Error::AlreadyRan { next_in: time }),
+        8 => Outcome::Refused(invalid!("the name is in use as {}", kind(number).described())),
+        9 => Outcome::Refused(invalid!("the name is in use with a limit or count of {number}")),
+        10 => Outcome::Refused(invalid!("the semaphore has been resized to only {number} permits")),
+        12 => Outcome::Look(time),
+        _ => Outcome::Answer(Answer { number, text }),
+    })
+}
+
+pub(super) fn kind(number: u64) -> Kind {
+    match number {
+        2 => Kind::Semaphore,
+        3 => Kind::Election,
+        4 => Kind::Latch,
+        _ => Kind::Lock,
+    }
+}
+
+/// A ticket as the script describes it. One that waits has a token of zero.
+pub(crate) struct Description {
+    pub(crate) holder: Holder,
+}
+
+pub(super) fn description(bytes: &mut Bytes) -> Parsed<Description> {
+    let (_id, _flags, _weight) = (full_id(bytes)?, bytes.try_get_u8()?, bytes.try_get_u32()?);
+    let token = Token(bytes.try_get_uint(7)?);
+    let age = Duration::from_micros(bytes.try_get_uint(7)?);
+    let lease_left = Duration::from_millis(bytes.try_get_u32()?.into());
+    let length = bytes.try_get_u16()?;
+    let mut rest = take(bytes, length.into())?;
+    let (pid, host_length) = (rest.try_get_u32()?, rest.try_get_u8()?);
+    let host = String::from_utf8_lossy(&take(&mut rest, host_length.into())?).into_owned();
+    let label = String::from_utf8_lossy(&rest).into_owned();
+    Ok(Description { holder: Holder { host, pid, label, token, age, lease_left } })
+}
+
+pub(super) fn full_id(bytes: &mut Bytes) -> Parsed<FullId> {
+    let mut id = FullId::default();
+    bytes.try_copy_to_slice(&mut id)?;
+    Ok(id)
+}
+
+pub(super) fn take(bytes: &mut Bytes, requested: usize) -> Parsed<Bytes> {
+    match bytes.len() {
+        available if available < requested => Err(TryGetError { requested, available }),
+        _ => Ok(bytes.split_to(requested)),
+    }
+}
