@@ -16,7 +16,7 @@ use crate::contender::Contender;
 use crate::job::{Job, Shape, Tally, receive, send};
 
 /// With the proxy's own cost, a round trip takes about 0.7 ms.
-const DELAY_EACH_WAY: Duration = Duration::from_micros(250);
+const DELAY_EACH_WAY: Duration = Duration::from_micros(200);
 /// Long enough for every worker to hear of the start before it comes.
 const NOTICE: Duration = Duration::from_millis(20);
 
