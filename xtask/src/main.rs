@@ -1,7 +1,9 @@
 //! `cargo xtask`: runs the tests and the benchmark, with the server that they need.
 
+mod peers;
 mod server;
 mod shell;
+mod system;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -15,6 +17,7 @@ use crate::shell::{cargo, root, run};
 const USAGE: &str = "usage:
   cargo xtask test                   run every test and example
   cargo xtask test --server PATH...  run the conformance and CLI tests on each server
+  cargo xtask peers                  install the Java and Python clients that interop/ tests
   cargo xtask bench [ARGS]           run the benchmark (see bench --help)";
 
 fn main() -> ExitCode {
@@ -30,6 +33,7 @@ fn dispatch() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test_everything(),
         ["test", ref options @ ..] => test_servers(&parse_servers(options)?),
+        ["peers"] => peers::install(),
         ["bench", ref options @ ..] => bench(options),
         _ => bail!(USAGE),
     }
@@ -44,6 +48,7 @@ fn parse_servers(options: &[&str]) -> Result<Vec<PathBuf>> {
 }
 
 fn test_everything() -> Result<()> {
+    peers::install()?;
     run(&mut cargo_test(server::find_or_install()?))?;
     run(cargo_test("memory").args(["--test", "suite"]))
 }

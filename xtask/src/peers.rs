@@ -1,0 +1,61 @@
+//! Installing the real clients that the interop tests run against.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell::{root, run};
+use crate::system;
+
+const REDISSON_VERSIONS: [&str; 2] = ["4.8.0", "3.52.0"];
+const COPY_JARS: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
+
+pub(crate) fn install() -> Result<()> {
+    require(&["javac", "-version"], "default-jdk-headless", "temurin")?;
+    let (sources, target) = (root().join("interop/peers"), root().join("target/peers"));
+    for version in REDISSON_VERSIONS {
+        let (pom, jars) = (sources.join("pom.xml"), target.join(format!("redisson-{version}")));
+        refresh(&jars, &pom, || fetch_jars(&pom, version, &jars))?;
+    }
+    let (requirements, venv) = (sources.join("requirements.txt"), target.join("venv"));
+    refresh(&venv, &requirements, || create_venv(&requirements, &venv))
+}
+
+fn fetch_jars(pom: &Path, version: &str, jars: &Path) -> Result<()> {
+    require(&["mvn", "--version"], "maven", "maven")?;
+    run(Command::new("mvn")
+        .args(["--quiet", "--batch-mode", COPY_JARS, "--file"])
+        .arg(pom)
+        .arg(format!("-Dredisson.version={version}"))
+        .arg(format!("-DoutputDirectory={}", jars.display())))
+}
+
+fn create_venv(requirements: &Path, venv: &Path) -> Result<()> {
+    require(&["python3", "-c", "import ensurepip"], "python3-venv", "python")?;
+    run(Command::new("python3").args(["-m", "venv"]).arg(venv))?;
+    run(Command::new(venv.join("bin/pip")).args(["install", "--quiet", "-r"]).arg(requirements))
+}
+
+/// Installs a system package unless `probe` succeeds.
+fn require(probe: &[&str], debian: &str, homebrew: &str) -> Result<()> {
+    match Command::new(probe[0]).args(&probe[1..]).output() {
+        Ok(output) if output.status.success() => Ok(()),
+        _ => system::install(debian, homebrew),
+    }
+}
+
+/// Fills `dir` anew, unless it was completed from this very `manifest`.
+fn refresh(dir: &Path, manifest: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (wanted, receipt) = (fs::read(manifest)?, dir.join("receipt"));
+    if fs::read(&receipt).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+    eprintln!("xtask: installing {}", dir.display());
+    if dir.exists() {
+        fs::remove_dir_all(dir)?;
+    }
+    fill()?;
+    Ok(fs::write(receipt, wanted)?)
+}
