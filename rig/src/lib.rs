@@ -3,13 +3,26 @@
 //! Everything listens on loopback, works with or without a Tokio runtime, panics on failure and
 //! stops when dropped.
 
+mod cluster;
 mod engine;
 mod frame;
 mod link;
+mod node;
+mod pair;
 mod port;
 mod process;
 mod proxy;
+mod relay;
+mod sentinels;
 mod server;
+mod wait;
 
+pub use cluster::{Cluster, Migration};
+pub use node::Node;
+pub use pair::Pair;
+pub use port::Port;
 pub use proxy::Proxy;
+pub use relay::{Callers, Relay, Way};
+pub use sentinels::Sentinels;
 pub use server::Server;
+pub use wait::wait_until;

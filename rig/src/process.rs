@@ -19,6 +19,8 @@ const START_LIMIT: Duration = Duration::from_secs(60);
 pub(crate) struct Launch {
     binary: PathBuf,
     args: Vec<OsString>,
+    /// Relative to the server's directory.
+    pub(crate) config_file: Option<&'static str>,
 }
 
 impl Launch {
@@ -26,6 +28,7 @@ impl Launch {
         Self {
             binary: std::path::absolute(binary).expect("the server's path is empty"),
             args: args.iter().map(OsString::from).collect(),
+            config_file: None,
         }
     }
 
@@ -33,6 +36,7 @@ impl Launch {
         let log_path = dir.join("server.log");
         let log = File::create(&log_path).expect("cannot create the server's log");
         let server = Command::new(&self.binary)
+            .args(self.config_file)
             .args(["--bind", "127.0.0.1", "--save", "", "--appendonly", "no"])
             .args(["--port", &port.address.port().to_string()])
             .args(&self.args)
@@ -86,7 +90,7 @@ impl Process {
             let log = fs::read(log_path).expect("cannot read the server's log");
             let log = String::from_utf8_lossy(&log).to_lowercase();
             assert!(exit.is_none(), "the server exited at start:\n{log}");
-            if log.contains("ready to accept connections") {
+            if log.contains("ready to accept connections") || log.contains("sentinel id is") {
                 return;
             }
             assert!(started.elapsed() < START_LIMIT, "the server hangs:\n{log}");

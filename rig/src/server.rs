@@ -1,8 +1,9 @@
 //! The server under test.
 
-use std::env;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use parking_lot::Mutex;
 use redis::{FromRedisValue, InfoDict, RedisResult};
@@ -32,12 +33,19 @@ enum Backend {
     Memory(Engine),
 }
 
+impl Backend {
+    fn real(launch: Launch, port: &Port, dir: &Path) -> Self {
+        let process = launch.start(port, dir);
+        Self::Real(launch, Mutex::new(Some(process)))
+    }
+}
+
 impl Server {
     /// Starts what `REDBATON_TEST_SERVER` names: a binary or `memory`. Unset, it means the first
     /// `redis-server` or `valkey-server` on `PATH`.
     pub fn start() -> Self {
         if env::var_os(CHOICE).is_some_and(|choice| choice == MEMORY) {
-            Self::new(|port, _| Backend::Memory(Engine::serve(port)))
+            Self::new(Port::reserve(), |port, _| Backend::Memory(Engine::serve(port)))
         } else {
             Self::real(&[])
         }
@@ -45,21 +53,26 @@ impl Server {
 
     /// Starts the chosen binary, or the one on `PATH` if `memory` is chosen, with extra arguments.
     pub fn real(args: &[&str]) -> Self {
-        let chosen = env::var_os(CHOICE).filter(|choice| choice != MEMORY);
-        Self::from_binary(&chosen.map_or_else(on_path, PathBuf::from), args)
+        Self::from_binary(&chosen_binary(), args)
+    }
+
+    /// As [`real`](Self::real), on `port` and with a configuration file, which Sentinels rewrite.
+    pub fn configured(port: Port, config: &str, args: &[&str]) -> Self {
+        let mut launch = Launch::new(&chosen_binary(), args);
+        let file = *launch.config_file.insert("server.conf");
+        Self::new(port, |port, dir| {
+            fs::write(dir.join(file), config).expect("cannot write the configuration");
+            Backend::real(launch, port, dir)
+        })
     }
 
     /// Starts `binary` with extra arguments.
     pub fn from_binary(binary: &Path, args: &[&str]) -> Self {
         let launch = Launch::new(binary, args);
-        Self::new(|port, dir| {
-            let process = launch.start(port, dir);
-            Backend::Real(launch, Mutex::new(Some(process)))
-        })
+        Self::new(Port::reserve(), |port, dir| Backend::real(launch, port, dir))
     }
 
-    fn new(start: impl FnOnce(&Port, &Path) -> Backend) -> Self {
-        let port = Port::reserve();
+    fn new(port: Port, start: impl FnOnce(&Port, &Path) -> Backend) -> Self {
         let dir = TempDir::with_prefix("redbaton-").expect("cannot create a directory");
         let backend = start(&port, dir.path());
         Self { backend, port, dir }
@@ -81,6 +94,10 @@ impl Server {
     /// The TCP port, which a restart keeps.
     pub fn port(&self) -> u16 {
         self.port.address.port()
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.port.address
     }
 
     /// The working directory, which a restart keeps.
@@ -179,6 +196,10 @@ impl Server {
             Backend::Memory(_) => panic!("the engine has no process: use Server::real"),
         }
     }
+}
+
+fn chosen_binary() -> PathBuf {
+    env::var_os(CHOICE).filter(|choice| choice != MEMORY).map_or_else(on_path, PathBuf::from)
 }
 
 fn on_path() -> PathBuf {

@@ -1,0 +1,82 @@
+//! A server that takes part in replication.
+
+use std::ops::Deref;
+
+use redis::InfoDict;
+
+use crate::port::Port;
+use crate::{Relay, Server, wait_until};
+
+/// A real [`Server`] that clients, replicas and Sentinels know only by its relay's address.
+#[derive(Debug)]
+pub struct Node {
+    server: Server,
+    /// The way in for everyone but the rig.
+    pub relay: Relay,
+}
+
+impl Node {
+    /// Starts a primary with no replica.
+    pub fn start() -> Self {
+        Self::on(Port::reserve(), "")
+    }
+
+    pub(crate) fn on(port: Port, config: &str) -> Self {
+        let relay = Relay::start(port.address);
+        let announced = relay.port();
+        let config = format!(
+            "replica-announce-port {announced}\ncluster-announce-port {announced}\n\
+             repl-diskless-sync-delay 0\n{config}"
+        );
+        Self { server: Server::configured(port, &config, &[]), relay }
+    }
+
+    /// Whether it takes itself for a primary.
+    pub fn is_primary(&self) -> bool {
+        self.replication("role").is_some_and(|role| role == "master")
+    }
+
+    /// Becomes a replica of `primary`, and waits for a copy of its data.
+    pub fn follow(&self, primary: &Node) {
+        self.query::<()>(&["REPLICAOF", "127.0.0.1", &primary.relay.port().to_string()]);
+        self.catch_up_with(primary);
+    }
+
+    /// Waits until this replica has all that `primary` has now.
+    pub fn catch_up_with(&self, primary: &Node) {
+        wait_until("the replica is connected", || self.is_linked_to(primary));
+        let written = primary.info_number("replication", "master_repl_offset");
+        wait_until("the replica has caught up", || {
+            self.info_number("replication", "master_repl_offset") >= written
+        });
+    }
+
+    /// Whether it is a replica of `primary` with a working link.
+    pub fn is_linked_to(&self, primary: &Node) -> bool {
+        self.replication("master_link_status").is_some_and(|status| status == "up")
+            && self.replication("master_replid") == primary.replication("master_replid")
+    }
+
+    /// Becomes a primary.
+    pub fn promote(&self) {
+        self.query::<()>(&["REPLICAOF", "NO", "ONE"]);
+    }
+
+    fn replication(&self, field: &str) -> Option<String> {
+        self.try_query::<InfoDict>(&["INFO", "replication"]).ok()?.get(field)
+    }
+}
+
+impl Deref for Node {
+    type Target = Server;
+
+    fn deref(&self) -> &Server {
+        &self.server
+    }
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.port() == other.port()
+    }
+}
