@@ -1,0 +1,200 @@
+//! The grammar of the command line.
+
+use std::ffi::OsString;
+use std::time::Duration;
+use std::{env, process};
+
+use clap::{Parser, Subcommand, value_parser};
+use redbaton::{HoldId, parse_duration};
+
+use crate::{exit, stderr};
+
+const AFTER_HELP: &str = "\
+Durations read as 0.3 (seconds), 500ms or 2m.
+
+Exit status: the job's, or 2 usage, 66 no such latch, 69 unreachable, 71 system error,
+75 not acquired, 76 lost or expired, 77 denied.";
+
+/// Distributed locks, semaphores and latches on Redis and Valkey
+#[derive(Parser)]
+#[command(name = "redbaton", version, after_help = AFTER_HELP)]
+pub(crate) struct Args {
+    /// The server [default: redis://127.0.0.1:6379]
+    #[arg(long, global = true, env = "REDBATON_URL", hide_env_values = true, display_order = 99)]
+    pub url: Option<String>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a command while holding a lock
+    #[command(after_help = AFTER_HELP)]
+    Run(Run),
+    /// Make a new namespace ready at once, skipping its first grace
+    Init,
+    /// Take a lock or permits for a fixed time, and print the hold's id
+    Acquire(Acquire),
+    /// Make a hold from `acquire` last longer
+    Extend {
+        /// What `acquire` printed
+        id: HoldId,
+        /// The least time that the hold lasts, from now
+        #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+        lifetime: Duration,
+    },
+    /// Give back a hold from `acquire`
+    Release {
+        /// What `acquire` printed
+        id: HoldId,
+    },
+    /// Wait for a number of participants to arrive
+    #[command(subcommand)]
+    Latch(Latch),
+    /// Run and check five stories, on --url, a throwaway server or memory://
+    Demo,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Run {
+    /// Share the lock with other --shared jobs
+    #[arg(short, long, overrides_with = "exclusive", conflicts_with = "limit")]
+    pub shared: bool,
+    /// Share the lock with nobody (the default)
+    #[arg(short = 'x', short_alias = 'e', long, conflicts_with = "limit")]
+    pub exclusive: bool,
+    #[command(flatten)]
+    pub waiting: Waiting,
+    #[command(flatten)]
+    pub semaphore: Semaphore,
+    /// Run only if no job has started under NAME in this period of the server's clock
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    #[arg(conflicts_with_all = ["shared", "limit", "wait"])]
+    pub once_per: Option<Duration>,
+    /// How long the lock outlives a crash [default: 10s]
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    pub lease: Option<Duration>,
+    /// Stop the job after this long, and exit 76
+    #[arg(long, value_name = "DUR", value_parser = parse_positive_duration)]
+    pub max_hold: Option<Duration>,
+    /// What waiters are told about this job [default: the program's name]
+    #[arg(long, value_name = "TEXT")]
+    pub label: Option<String>,
+    /// The lock. Several names are taken all or nothing
+    #[arg(value_name = "NAME", required = true)]
+    pub names: Vec<OsString>,
+    /// The program and its arguments. No shell is involved
+    #[arg(value_name = "COMMAND", required = true, last = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Acquire {
+    /// How long the hold lasts unless it is extended or released
+    #[arg(long, value_name = "DUR", value_parser = parse_lifetime)]
+    pub lifetime: Duration,
+    #[command(flatten)]
+    pub waiting: Waiting,
+    #[command(flatten)]
+    pub semaphore: Semaphore,
+    /// What waiters are told about this hold
+    #[arg(long, value_name = "TEXT", default_value = "acquire")]
+    pub label: String,
+    /// The lock or semaphore
+    pub name: OsString,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Waiting {
+    /// Fail at once if the lock is busy
+    #[arg(short, long, visible_aliases = ["nb", "nonblocking"], conflicts_with = "wait")]
+    pub nonblock: bool,
+    /// Fail after waiting this long; 0 is --nonblock
+    #[arg(short, long, visible_alias = "timeout", value_name = "DUR")]
+    #[arg(value_parser = parse_duration)]
+    pub wait: Option<Duration>,
+    /// The exit status when the lock is not acquired
+    #[arg(short = 'E', long, value_name = "CODE", default_value_t = exit::NOT_ACQUIRED)]
+    pub conflict_exit_code: u8,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Semaphore {
+    /// Treat NAME as a semaphore of N permits
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub limit: Option<u32>,
+    /// How many of those permits to take
+    #[arg(long, value_name = "K", value_parser = value_parser!(u32).range(1..))]
+    #[arg(default_value_t = 1, requires = "limit")]
+    pub permits: u32,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Latch {
+    /// Create a latch, unless it exists
+    Create {
+        /// The latch
+        name: OsString,
+        /// How many participants must arrive
+        #[arg(value_parser = value_parser!(u32).range(1..))]
+        count: u32,
+        /// How long they have
+        #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+        expiry: Duration,
+    },
+    /// Count a participant, once however often it is named
+    CountDown {
+        /// The latch
+        name: OsString,
+        /// Who has arrived
+        participant: String,
+    },
+    /// Wait until the latch is done (exit 0), expired (76) or missing (66)
+    Wait {
+        /// The latch
+        name: OsString,
+        /// Exit 75 after waiting this long
+        #[arg(short, long, visible_alias = "timeout", value_name = "DUR")]
+        #[arg(value_parser = parse_duration)]
+        wait: Option<Duration>,
+    },
+    /// Delete a latch
+    Delete {
+        /// The latch
+        name: OsString,
+    },
+}
+
+impl Args {
+    /// Parses the arguments, or explains and exits.
+    pub(crate) fn from_command_line() -> Self {
+        Self::try_parse().unwrap_or_else(|error| {
+            if !error.use_stderr() {
+                error.exit();
+            }
+            // Clap quotes a misplaced argument, which may be a URL with a password.
+            let mut message = error.to_string();
+            for argument in env::args_os() {
+                if let Some((_, address)) = argument.to_string_lossy().split_once("://") {
+                    message = message.replace(&format!("://{address}"), "://...");
+                }
+            }
+            message.lines().for_each(stderr::write_line);
+            process::exit(exit::USAGE.into())
+        })
+    }
+}
+
+fn parse_positive_duration(text: &str) -> anyhow::Result<Duration> {
+    let duration = parse_duration(text)?;
+    anyhow::ensure!(!duration.is_zero(), "must be more than zero");
+    Ok(duration)
+}
+
+/// The library checks this too, but only once the wait for the lock is over.
+fn parse_lifetime(text: &str) -> anyhow::Result<Duration> {
+    let lifetime = parse_duration(text)?;
+    let allowed = Duration::from_millis(100)..=Duration::from_secs(30 * 24 * 3600);
+    anyhow::ensure!(allowed.contains(&lifetime), "must be from 100ms to 30days");
+    Ok(lifetime)
+}
