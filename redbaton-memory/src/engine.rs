@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
@@ -13,15 +14,25 @@ pub(crate) struct Engine {
     store: Arc<Mutex<Store>>,
     scripts: Scripts,
     accepted: u64,
-    pub(crate) clients: u64,
+    /// Shared with forks, since clients move between them.
+    pub(crate) clients: Arc<AtomicU64>,
+    pub(crate) pristine: bool,
     stopped: bool,
 }
 
 impl Engine {
     pub(crate) fn new() -> Self {
-        let store = Arc::new(Mutex::new(Store::new()));
+        Self::with(Store::new(), Arc::default(), true)
+    }
+
+    pub(crate) fn fork(&self) -> Self {
+        Self::with(self.store.lock().fork(), Arc::clone(&self.clients), false)
+    }
+
+    fn with(store: Store, clients: Arc<AtomicU64>, pristine: bool) -> Self {
+        let store = Arc::new(Mutex::new(store));
         let scripts = Scripts::new(&store).expect("a fresh Lua state takes its globals");
-        Self { store, scripts, accepted: 0, clients: 0, stopped: false }
+        Self { store, scripts, accepted: 0, clients, pristine, stopped: false }
     }
 
     pub(crate) fn accept(&mut self, outbox: Outbox) -> io::Result<u64> {
@@ -67,6 +78,7 @@ impl Engine {
     }
 
     pub(crate) fn flush(&mut self) {
+        self.pristine = false;
         self.store.lock().hashes.clear();
     }
 

@@ -10,6 +10,9 @@
 //! server.flush(); // holders lose their locks
 //! server.stop(); // an outage begins
 //! server.start();
+//!
+//! let route = server.route(); // has a URL of its own
+//! route.refuse(true); // only its clients are cut off
 //! ```
 //!
 //! It excludes only clients in the same process, and knows only the commands that redbaton sends.
@@ -17,6 +20,7 @@
 mod engine;
 mod pack;
 mod resp;
+mod route;
 mod script;
 mod store;
 
@@ -26,39 +30,30 @@ use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncWriteExt, BufReader, DuplexStream};
-use tokio::sync::mpsc;
+use tokio::io::DuplexStream;
 
 use crate::engine::Engine;
+use crate::route::Path;
+pub use crate::route::Route;
 
-const SOCKET_BUFFER: usize = 256 * 1024;
-
-static SERVERS: Mutex<BTreeMap<String, Weak<Mutex<Engine>>>> = Mutex::new(BTreeMap::new());
+static PATHS: Mutex<BTreeMap<String, Weak<Path>>> = Mutex::new(BTreeMap::new());
 
 /// A handle to an in-process server, which lives as long as a handle or a client does.
 #[derive(Clone)]
 pub struct Server {
     name: String,
-    engine: Arc<Mutex<Engine>>,
+    path: Arc<Path>,
 }
 
 impl Server {
     /// Starts a server that nobody else uses.
     pub fn new() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self::named(&format!("server-{}", NEXT.fetch_add(1, Ordering::Relaxed)))
+        Self::unique(Arc::new(Mutex::new(Engine::new())))
     }
 
     /// Returns the server behind `memory://<name>`, starting it if need be.
     pub fn named(name: &str) -> Self {
-        let mut servers = SERVERS.lock();
-        let engine = servers.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let engine = Arc::new(Mutex::new(Engine::new()));
-            servers.retain(|_, engine| engine.strong_count() > 0);
-            servers.insert(name.to_owned(), Arc::downgrade(&engine));
-            engine
-        });
-        Self { name: name.to_owned(), engine }
+        Self::find_or_add(name.to_owned(), || Arc::new(Mutex::new(Engine::new())))
     }
 
     /// Returns the server behind a bare `memory://`.
@@ -86,45 +81,71 @@ impl Server {
     ///
     /// Panics outside a Tokio runtime.
     pub fn connect(&self) -> io::Result<DuplexStream> {
-        let (outbox, outgoing) = mpsc::unbounded_channel();
-        let connection = self.engine.lock().accept(outbox)?;
-        let (near, far) = tokio::io::duplex(SOCKET_BUFFER);
-        tokio::spawn(serve(Arc::clone(&self.engine), connection, far, outgoing));
-        Ok(near)
+        Arc::clone(&self.path).connect()
     }
 
     /// Returns an id for a new client. Unlike random ones, these make every run of a test alike.
     pub fn client_id(&self) -> u64 {
-        let mut engine = self.engine.lock();
-        engine.clients += 1;
-        engine.clients
+        self.path.engine().lock().clients.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// Whether the server has never lost data, so that a missing namespace is really new.
+    pub fn is_pristine(&self) -> bool {
+        self.path.engine().lock().pristine
+    }
+
+    /// Returns a new way to reach this server, on which traffic can be delayed, held and cut.
+    pub fn route(&self) -> Route {
+        Route(Self::unique(self.path.engine()))
+    }
+
+    /// Starts another server with a copy of the data, like a replica that stops following now.
+    pub fn fork(&self) -> Self {
+        let engine = self.path.engine().lock().fork();
+        Self::unique(Arc::new(Mutex::new(engine)))
     }
 
     /// Loses all data, like `FLUSHALL`.
     ///
     /// Every holder hears of its loss at its next renewal, and a grace precedes the next grant.
     pub fn flush(&self) {
-        self.engine.lock().flush();
+        self.path.engine().lock().flush();
     }
 
     /// Loses all data, scripts and connections, like a restart without persistence.
     pub fn restart(&self) {
-        self.engine.lock().restart();
+        self.path.engine().lock().restart();
     }
 
     /// Begins an outage: closes all connections and refuses new ones. Data is kept.
     pub fn stop(&self) {
-        self.engine.lock().stop();
+        self.path.engine().lock().stop();
     }
 
     /// Ends an outage.
     pub fn start(&self) {
-        self.engine.lock().start();
+        self.path.engine().lock().start();
     }
 
     /// Counts the fields of the hash at `key`, for finding leaks.
     pub fn fields(&self, key: &str) -> usize {
-        self.engine.lock().fields(key.as_bytes())
+        self.path.engine().lock().fields(key.as_bytes())
+    }
+
+    fn unique(engine: Arc<Mutex<Engine>>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self::find_or_add(format!("server-{}", NEXT.fetch_add(1, Ordering::Relaxed)), || engine)
+    }
+
+    fn find_or_add(name: String, engine: impl FnOnce() -> Arc<Mutex<Engine>>) -> Self {
+        let mut paths = PATHS.lock();
+        let path = paths.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let path = Arc::new(Path::to(engine()));
+            paths.retain(|_, path| path.strong_count() > 0);
+            paths.insert(name.clone(), Arc::downgrade(&path));
+            path
+        });
+        Self { name, path }
     }
 }
 
@@ -138,30 +159,4 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server").field("name", &self.name).finish_non_exhaustive()
     }
-}
-
-async fn serve(
-    engine: Arc<Mutex<Engine>>,
-    connection: u64,
-    socket: DuplexStream,
-    mut outgoing: mpsc::UnboundedReceiver<Vec<u8>>,
-) {
-    let (reader, mut writer) = tokio::io::split(socket);
-    let read = async {
-        let mut reader = BufReader::new(reader);
-        while let Ok(command) = resp::read_command(&mut reader).await {
-            engine.lock().execute(connection, &command);
-        }
-    };
-    let write = async {
-        while let Some(bytes) = outgoing.recv().await
-            && writer.write_all(&bytes).await.is_ok()
-        {}
-    };
-    tokio::select! {
-        biased;
-        () = write => {}
-        () = read => {}
-    }
-    engine.lock().hang_up(connection);
 }

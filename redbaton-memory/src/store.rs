@@ -37,6 +37,10 @@ impl Store {
         store
     }
 
+    pub(crate) fn fork(&self) -> Self {
+        Self { hashes: self.hashes.clone(), born: self.born, ..Self::new() }
+    }
+
     pub(crate) fn change_identity(&mut self) {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         self.identity = NEXT.fetch_add(1, Ordering::Relaxed);
