@@ -18,7 +18,8 @@ const USAGE: &str = "usage:
   cargo xtask test                   run every test and example
   cargo xtask test --server PATH...  run the conformance and CLI tests on each server
   cargo xtask peers                  install the Java and Python clients that interop/ tests
-  cargo xtask bench [ARGS]           run the benchmark (see bench --help)";
+  cargo xtask bench [ARGS]           run the benchmark (see bench --help)
+  cargo xtask torture [ARGS]         inject faults and check the history (see torture --help)";
 
 fn main() -> ExitCode {
     let Err(error) = dispatch() else {
@@ -35,6 +36,7 @@ fn dispatch() -> Result<()> {
         ["test", ref options @ ..] => test_servers(&parse_servers(options)?),
         ["peers"] => peers::install(),
         ["bench", ref options @ ..] => bench(options),
+        ["torture", ref options @ ..] => torture(options),
         _ => bail!(USAGE),
     }
 }
@@ -48,12 +50,14 @@ fn parse_servers(options: &[&str]) -> Result<Vec<PathBuf>> {
 }
 
 fn test_everything() -> Result<()> {
+    install_faketime()?;
     peers::install()?;
     run(&mut cargo_test(server::find_or_install()?))?;
     run(cargo_test("memory").args(["--test", "suite"]))
 }
 
 fn test_servers(servers: &[PathBuf]) -> Result<()> {
+    install_faketime()?;
     let mut targets = Vec::new();
     for package in ["conformance", "redbaton-cli"] {
         for entry in fs::read_dir(root().join(package).join("tests"))? {
@@ -73,6 +77,19 @@ fn cargo_test(server: impl AsRef<OsStr>) -> Command {
     let mut command = cargo(&["test", "--workspace", "--all-features"]);
     command.env("REDBATON_TEST_SERVER", server);
     command
+}
+
+fn torture(options: &[&str]) -> Result<()> {
+    server::find_or_install()?;
+    run(cargo(&["run", "--release", "-p", "torture", "--"]).args(options))
+}
+
+/// The topology tests use it to give clients wrong clocks.
+fn install_faketime() -> Result<()> {
+    if cfg!(target_os = "linux") && which::which("faketime").is_err() {
+        system::install("faketime", "libfaketime")?;
+    }
+    Ok(())
 }
 
 fn bench(options: &[&str]) -> Result<()> {

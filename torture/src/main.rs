@@ -1,0 +1,174 @@
+//! Runs redbaton under faults and checks what its clients were told. See `docs/testing.md`.
+
+mod checker;
+mod history;
+mod real;
+mod simulation;
+mod workload;
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{panic, thread};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use crate::checker::{Verdict, check};
+use crate::real::{Control, Run, Topology};
+
+/// Runs redbaton under faults and checks the history. Exits with 1 on a violation.
+#[derive(Parser)]
+#[command(name = "cargo xtask torture", args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    real: Real,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate seeds on memory:// in virtual time, instead of using real servers
+    Simulate(Simulate),
+    /// Measure the time from fault to next grant at default settings
+    Recovery {
+        #[command(flatten)]
+        topologies: Topologies,
+        /// Trials for each cell
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+        rounds: u16,
+    },
+    #[command(hide = true)]
+    Worker(real::Worker),
+    #[command(hide = true)]
+    Contender(real::Contender),
+}
+
+#[derive(Args)]
+struct Topologies {
+    /// Where to run, side by side
+    #[arg(long = "topology", value_delimiter = ',', default_values_t = Topology::value_variants().to_vec())]
+    chosen: Vec<Topology>,
+}
+
+#[derive(Args)]
+struct Real {
+    #[command(flatten)]
+    topologies: Topologies,
+    /// Go on until servers and networks have had this many faults; those of clients come on top
+    #[arg(long, default_value_t = 1000)]
+    faults: u64,
+    /// Go on until there have been this many grants
+    #[arg(long, default_value_t = 1_000_000)]
+    grants: u64,
+    /// Faults between audits
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
+    round: u64,
+    /// Tasks per client on each busy family of names
+    #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
+    crowd: u16,
+    /// Chooses the faults and the work, though not their timing
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Run a lock that must fail, on a single server that restarts
+    #[arg(long, conflicts_with = "chosen")]
+    control: Option<Control>,
+}
+
+#[derive(Args)]
+struct Simulate {
+    /// The first seed
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// How many seeds
+    #[arg(long, default_value_t = 100_000)]
+    seeds: u64,
+    /// Print each history
+    #[arg(long)]
+    print: bool,
+    /// Take the grace out, which must fail
+    #[arg(long)]
+    no_grace: bool,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match cli.command {
+        None => return report(&torture(&cli.real)),
+        Some(Command::Simulate(options)) => return report(&simulate(&options)),
+        Some(Command::Recovery { topologies, rounds }) => {
+            real::measure(&topologies.chosen, rounds.into());
+        }
+        Some(Command::Worker(worker)) => worker.run(),
+        Some(Command::Contender(contender)) => contender.run(),
+    }
+    ExitCode::SUCCESS
+}
+
+fn report(verdict: &Verdict) -> ExitCode {
+    let faults: Vec<_> = verdict.faults.iter().map(|(name, n)| format!("{n} {name}")).collect();
+    println!("faults: {}\ntotal: {verdict}", faults.join(", "));
+    verdict.violations.iter().for_each(|violation| println!("VIOLATION: {violation}"));
+    ExitCode::from(u8::from(!verdict.violations.is_empty()))
+}
+
+fn torture(options: &Real) -> Verdict {
+    let topologies = match options.control {
+        Some(_) => &[Topology::Single][..],
+        None => &options.topologies.chosen,
+    };
+    let mut rng = Rng::with_seed(options.seed);
+    let progress = Mutex::new((Verdict::default(), options.round * topologies.len() as u64));
+    let claim_round = || {
+        let (total, faults) = &mut *progress.lock();
+        let wanted = *faults < options.faults || total.grants < options.grants;
+        *faults += options.round;
+        wanted && total.violations.is_empty()
+    };
+    thread::scope(|scope| {
+        for &topology in topologies {
+            let (rng, progress) = (rng.fork(), &progress);
+            scope.spawn(move || {
+                let mut run = Run::new(topology, rng, options.control, options.crowd.into());
+                loop {
+                    let verdict = run.round(options.round);
+                    println!("{topology:8} {verdict}");
+                    progress.lock().0.add(verdict);
+                    if !claim_round() {
+                        break;
+                    }
+                }
+            });
+        }
+    });
+    progress.into_inner().0
+}
+
+fn simulate(options: &Simulate) -> Verdict {
+    // Tokio swallows the panic of a task, such as a client's driver.
+    static PANICKED: AtomicBool = AtomicBool::new(false);
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        PANICKED.store(true, Ordering::Relaxed);
+        print(panic);
+    }));
+    let mut total = Verdict::default();
+    for seed in options.seed..options.seed.saturating_add(options.seeds) {
+        let history = panic::catch_unwind(|| simulation::run(seed, options.no_grace));
+        let history = history.unwrap_or_default();
+        if options.print {
+            history.iter().for_each(|event| println!("{event}"));
+        }
+        let mut verdict = check(&history);
+        verdict.violations.extend(PANICKED.load(Ordering::Relaxed).then(|| "a panic".to_owned()));
+        verdict.violations.iter_mut().for_each(|what| *what = format!("seed {seed}: {what}"));
+        total.add(verdict);
+        if !total.violations.is_empty() {
+            break;
+        } else if (seed + 1).is_multiple_of(10_000) {
+            println!("to seed {seed}: {total}");
+        }
+    }
+    total
+}

@@ -1,0 +1,50 @@
+//! A short, seeded slice of the long runs, and the controls that must fail.
+
+use std::process::Command;
+
+/// Returns the report, having checked that it ends with `status`.
+#[track_caller]
+fn torture(args: &str, status: i32) -> String {
+    let run = Command::new(env!("CARGO_BIN_EXE_torture")).args(args.split(' ')).output().unwrap();
+    let [report, errors] = [run.stdout, run.stderr].map(|text| String::from_utf8(text).unwrap());
+    assert_eq!(run.status.code(), Some(status), "{report}{errors}");
+    report
+}
+
+#[test]
+fn real_servers_keep_the_promises() {
+    torture("--faults 32 --round 8 --grants 1000 --crowd 4", 0);
+}
+
+#[test]
+fn a_set_nx_lock_is_caught() {
+    let report = torture("--control set-nx --faults 100 --round 2 --grants 0", 1);
+    assert!(report.contains("VIOLATION: guards overlap"), "{report}");
+}
+
+#[test]
+fn redbaton_without_its_grace_is_caught() {
+    let report = torture("--control no-grace --faults 100 --round 2 --grants 0 --crowd 1", 1);
+    assert!(report.contains("VIOLATION: guards overlap"), "{report}");
+}
+
+#[test]
+fn simulated_seeds_keep_the_promises() {
+    torture("simulate --seeds 300", 0);
+}
+
+#[test]
+fn the_simulation_catches_a_missing_grace() {
+    let report = torture("simulate --no-grace --seeds 100", 1);
+    assert!(report.contains("guards overlap"), "{report}");
+}
+
+#[test]
+fn a_seed_replays_exactly_alone_or_after_others() {
+    let history = |seeds: &str| {
+        let report = torture(&format!("simulate --print {seeds}"), 0);
+        report.split_once("faults: ").unwrap().0.to_owned()
+    };
+    let apart = history("--seeds 10") + &history("--seed 10 --seeds 10");
+    assert!(apart.contains("granted") && apart == history("--seeds 20"));
+}
