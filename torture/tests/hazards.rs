@@ -216,3 +216,13 @@ async fn a_hold_whose_release_the_replica_missed_expires() {
     [&holder, &other].iter().for_each(|host| host.move_to(&new));
     assert!(other.lock().await.token() > token);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_survivor_is_not_renewed_past_its_expiry_on_a_primary_that_still_answers() {
+    let (old, [moves, stays, _]) = hosts().await;
+    let guard = moves.client.mutex("lock").lock().lease(OVERLAP / 2).await.unwrap();
+    let new = old.fork();
+    moves.move_to(&new);
+    let _next = stays.lock().await;
+    assert!(!guard.is_held());
+}
