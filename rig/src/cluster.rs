@@ -1,5 +1,6 @@
 //! A cluster of three primaries, each with a replica.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use redis::{FromRedisValue, Value};
@@ -122,6 +123,8 @@ impl Cluster {
                 && !nodes.contains("fail")
                 && (node.is_linked_to(partner) || partner.is_linked_to(node))
                 && slot_map(node) == slot_map(&self.nodes[0])
+                && epochs(node) == epochs(&self.nodes[0])
+                && epochs(node).len() == SHARDS
         };
         for node in &self.nodes {
             wait_until("the cluster has settled", || is_content(node));
@@ -175,6 +178,13 @@ impl Migration<'_> {
 
 fn id(node: &Node) -> String {
     node.query(&["CLUSTER", "MYID"])
+}
+
+/// The distinct epochs of the primaries. A replica with an old one for its own wins no election.
+fn epochs(node: &Node) -> BTreeSet<String> {
+    let nodes: String = node.query(&["CLUSTER", "NODES"]);
+    let primaries = nodes.lines().filter(|line| line.contains("master"));
+    primaries.filter_map(|line| line.split(' ').nth(6).map(str::to_owned)).collect()
 }
 
 /// The first slot, last slot and primary's port of each range, in order.

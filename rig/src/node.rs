@@ -1,6 +1,7 @@
 //! A server that takes part in replication.
 
 use std::ops::Deref;
+use std::{fs, thread};
 
 use redis::InfoDict;
 
@@ -64,6 +65,18 @@ impl Node {
 
     fn replication(&self, field: &str) -> Option<String> {
         self.try_query::<InfoDict>(&["INFO", "replication"]).ok()?.get(field)
+    }
+}
+
+/// A failover that goes wrong can only be understood from the logs, which go with the directory.
+impl Drop for Node {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let log = fs::read_to_string(self.dir().join("server.log")).unwrap_or_default();
+            let lines: Vec<_> = log.lines().collect();
+            let tail = lines[lines.len().saturating_sub(12)..].join("\n");
+            eprintln!("the node behind port {} logged:\n{tail}", self.relay.port());
+        }
     }
 }
 

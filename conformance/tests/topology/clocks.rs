@@ -80,6 +80,7 @@ impl Skewed {
         skewed
     }
 
+    /// Overwrites in place, so that the library never reads an empty file.
     fn set_clock(&mut self, skew: i64) {
         self.clock.write_all(format!("{skew:+}").as_bytes()).unwrap();
     }

@@ -64,6 +64,7 @@ fn a_full_server_still_renews_releases_and_grants() {
     let contest = Contest::begin(&holder, &rival, "lock");
     order(&server, "CONFIG SET maxmemory 1");
     assert!(server.try_query::<()>(&["SET", "key", "value"]).is_err());
+    order(&server, "CLIENT KILL TYPE pubsub");
     contest.ends_in_handover();
     Primitives::take(&clients(&format!("{}?namespace=late", server.url()))).hand_over();
 }

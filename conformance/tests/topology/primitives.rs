@@ -24,7 +24,7 @@ impl Primitives {
         let attempts: [fn(&Client) -> Acquire; 5] = [
             |client| client.mutex("mutex").lock(),
             |client| client.semaphore("semaphore", 3).acquire(2),
-            |client| client.lock_all(["a", "b", "c", "d"]),
+            |client| client.lock_all(["a", "{a}", "{b}a", "}{"]),
             |client| client.election("election").campaign("candidate"),
             |client| client.owner().mutex("owned").lock(),
         ];
