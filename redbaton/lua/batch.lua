@@ -67,7 +67,7 @@ if sweep_at <= now then
 end
 
 if queue then records.save() end
-changed.clock = pack(CLOCK, counter, epoch, grace_until, sweep_at) .. sweep_cursor
+changed.clock = pack(CLOCK, counter, epoch, grace_until, sweep_at, last_term) .. sweep_cursor
 commit()
 
 local header = pack('>I7 I6 I7 B I4 B', epoch, now, first_token, block, max(0, grace_until - now),

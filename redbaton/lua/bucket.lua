@@ -11,13 +11,13 @@ end
 local now = (now_us - now_us % 1000) / 1000
 
 local layout, stamp, clock, session = unpack(fetched, 1, FIXED_ARGS)
-local CLOCK = '>I7 I7 I6 I6'
+local CLOCK = '>I7 I7 I6 I6 I4'
 local counter, epoch, grace_until, sweep_at, sweep_cursor = 0, now_us, 0, 0, '0'
-local forgot = not layout
+local forgot, last_term = not layout, term
 
 if layout == ARGV[2] then
   local rest
-  counter, epoch, grace_until, sweep_at, rest = unpack_record(CLOCK, clock)
+  counter, epoch, grace_until, sweep_at, last_term, rest = unpack_record(CLOCK, clock)
   sweep_cursor = sub(clock, rest)
 elseif layout then
   return { err = 'LAYOUT ' .. layout }
@@ -50,6 +50,12 @@ if not has(options, NO_INFO) then
     local unbroken = stamp and find(stamp, process, 1, true) and find(info, 'master_replid2:0+\r')
     forgot = forgot or (layout and not unbroken)
   end
+end
+
+-- A primary that Sentinels deposed and reinstated may have noticed nothing. Only their clients
+-- send a term, and the first term, 1, has no predecessor.
+if term > 0 and term ~= last_term then
+  forgot, last_term = forgot or term > 1 or last_term > 1, term
 end
 
 if forgot then

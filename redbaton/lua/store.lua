@@ -13,8 +13,8 @@ local KEY, ARGV = KEYS[1], ARGV
 local FIXED_ARGS = 4
 local operations = (#ARGV - FIXED_ARGS) / 2
 
-local client, batch_number, batch_expires, max_lease, grace, options, client_time,
-  renewals, releases, acquires = unpack_record('>c9 I6 I6 I4 I4 B I7 I2 I2 I2', ARGV[1])
+local client, batch_number, batch_expires, max_lease, grace, options, term, client_time,
+  renewals, releases, acquires = unpack_record('>c9 I6 I6 I4 I4 B I4 I7 I2 I2 I2', ARGV[1])
 
 local function has(flags, flag)
   return flags % (flag + flag) >= flag

@@ -35,6 +35,7 @@ pub(crate) enum Clock {
     /// Counts suspend, during which a lease runs out like at any other time.
     Boot(boot_time::Instant),
     /// Stops when a test pauses time.
+    #[cfg(feature = "memory")]
     Tokio(tokio::time::Instant),
 }
 
@@ -43,6 +44,7 @@ impl Clock {
         Time::START
             + match self {
                 Self::Boot(start) => start.elapsed(),
+                #[cfg(feature = "memory")]
                 Self::Tokio(start) => start.elapsed(),
             }
     }

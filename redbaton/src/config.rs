@@ -87,6 +87,15 @@ impl Config {
         }
     }
 
+    /// An in-process server that has lost nothing has no holder to wait for.
+    pub(crate) fn starts_ready(&self) -> bool {
+        match &self.target {
+            Target::Server(_) | Target::Sentinel { .. } => false,
+            #[cfg(feature = "memory")]
+            Target::Memory(server) => server.is_pristine(),
+        }
+    }
+
     pub(crate) fn is_memory(&self) -> bool {
         !matches!(self.target, Target::Server(_) | Target::Sentinel { .. })
     }

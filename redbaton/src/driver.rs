@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use crate::error::Error;
 use crate::lane::Lane;
 use crate::link::Link;
-use crate::net::{Address, Fault, Network, Node};
+use crate::net::{Address, Fault, Network};
 use crate::ops::Batch;
 use crate::state::State;
 use crate::wire::reply::Reply;
@@ -50,7 +50,7 @@ impl Driver {
     pub(crate) async fn connect(&mut self, init: bool) -> Result<(), Error> {
         let link = async {
             let primary = self.fleet.network.primary(self.session.slot).await?;
-            self.open(primary, init).await
+            self.open(&primary, init).await
         };
         self.link = Some(link.await.map_err(|fault| fault.about(&self.session.key))?);
         Ok(())
@@ -93,15 +93,14 @@ impl Driver {
         let (fleet, lane, slot) =
             (Arc::clone(&self.fleet), Arc::clone(&self.lane), self.session.slot);
         let link = self.link.take();
-        let primary = match &link {
-            Some(link) => Arc::clone(&link.primary),
+        let address = match &link {
+            Some(link) => link.primary.address.clone(),
             None => fleet.network.primary(slot).await?,
         };
-        let address = primary.address.clone();
         let talk = async {
             let link = match link {
                 Some(link) => link,
-                None => self.open(primary, false).await?,
+                None => self.open(&address, false).await?,
             };
             self.pump(link).await
         };
@@ -112,7 +111,8 @@ impl Driver {
         }
     }
 
-    async fn open(&mut self, primary: Arc<Node>, init: bool) -> Result<Link, Fault> {
+    async fn open(&mut self, primary: &Address, init: bool) -> Result<Link, Fault> {
+        let primary = self.fleet.network.node(primary).await?;
         let (link, greeting) =
             Link::open(&self.fleet.network, primary, &mut self.session, init).await?;
         if link.polls && !self.fleet.warned_of_polling.swap(true, Ordering::Relaxed) {
@@ -129,16 +129,15 @@ impl Driver {
             while self.in_flight.len() < BATCHES_IN_FLIGHT
                 && let Some(batch) = self.lane.with(State::next_batch)
             {
-                let (sent, reply) = (batch.sent, link.send(&mut self.session, &batch));
+                replies.push_back(link.send(&mut self.session, &batch));
                 self.in_flight.push_back(batch);
-                self.fleet.network.vouch(self.session.slot, &link.primary.address, sent).await?;
-                replies.push_back(reply);
             }
             tokio::select! {
                 biased;
                 Some(bytes) = replies.next() => {
                     let reply = link.decode(bytes?, &self.in_flight[0])?;
                     self.take_note(&reply);
+                    self.vouch(&link.primary.address).await?;
                     self.failures = 0;
                     let batch = self.in_flight.pop_front().expect("each reply has a batch");
                     self.lane.with(|state| state.complete(batch, reply.report));
@@ -146,12 +145,18 @@ impl Driver {
                 push = link.pushes.recv() => {
                     // Anyone may publish to a channel, so what cannot be read is no fault.
                     if let Ok(push) = link.decode(push.ok_or_else(|| link.hung_up())?, &Batch::default()) {
+                        self.vouch(&link.primary.address).await?;
                         self.lane.with(|state| state.pushed(push.report));
                     }
                 }
                 () = self.lane.unsent.notified(), if self.in_flight.len() < BATCHES_IN_FLIGHT => {}
             }
         }
+    }
+
+    /// Asked on receipt, since a delayed batch runs long after it was sent.
+    async fn vouch(&self, primary: &Address) -> Result<(), Fault> {
+        self.fleet.network.vouch(self.session.slot, primary, self.lane.clock.now()).await
     }
 
     fn take_note(&mut self, reply: &Reply) {

@@ -34,7 +34,7 @@ impl Engine {
         let (ready, started) = oneshot::channel();
         let in_process = config.is_memory();
         let work = async move {
-            match Self::connect(&config, init || in_process).await {
+            match Self::connect(&config, init || config.starts_ready()).await {
                 Ok((engine, drivers)) => {
                     drop(ready.send(Ok(engine)));
                     join_all(drivers.into_iter().map(|driver| tokio::spawn(driver.run()))).await;
@@ -64,7 +64,8 @@ impl Engine {
         let network = Network::discover(config, clock).await;
         let network = network.map_err(|fault| fault.about(&config.namespace))?;
         let buckets = if network.is_cluster { CLUSTER_BUCKETS } else { 1 };
-        let lanes = (0..buckets).map(|_| Arc::new(Lane::new(clock))).collect();
+        let shelter = config.grace() - network.watch_interval().unwrap_or(config.failover_overlap);
+        let lanes = (0..buckets).map(|_| Arc::new(Lane::new(clock, shelter))).collect();
         let fleet = Arc::new(Fleet { network, lanes, warned_of_polling: false.into() });
         let driver = |(index, lane): (usize, &Arc<Lane>)| {
             Driver::new(

@@ -1,6 +1,7 @@
 //! One bucket's state, shared between callers and its driver.
 
 use std::task::Waker;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -18,8 +19,13 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(crate) fn new(clock: Clock) -> Self {
-        Self { state: Mutex::default(), clock, unsent: Notify::new(), tick: Notify::new() }
+    pub(crate) fn new(clock: Clock, shelter: Duration) -> Self {
+        Self {
+            state: Mutex::new(State::new(shelter)),
+            clock,
+            unsent: Notify::new(),
+            tick: Notify::new(),
+        }
     }
 
     /// Runs `change` on the state, then wakes whoever it concerns.

@@ -37,6 +37,7 @@ impl Link {
     ) -> Result<(Self, Reply), Fault> {
         let mut options = option::SHARDED * u8::from(primary.is_sharded());
         let greeting = options | (option::INIT * u8::from(init));
+        session.term = primary.address.term;
         let mut node = Arc::clone(&primary);
         let reply = match greet(&node, session, greeting, false).await {
             Err(Fault::Ask(target)) => {
@@ -60,7 +61,7 @@ impl Link {
         let mut link = Self { node, primary, pushes, polls: false, options };
         let verb = if link.node.is_sharded() { "SSUBSCRIBE" } else { "SUBSCRIBE" };
         match link.node.send::<Value>(redis::cmd(verb).arg(inbox), link.is_asking()).await {
-            Err(Fault::Other(Error::Denied(_))) => link.polls = true,
+            Err(Fault::Other(Error::Denied(_)) | Fault::Full) => link.polls = true,
             other => drop(other?),
         }
         Ok((link, reply))

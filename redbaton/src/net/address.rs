@@ -8,13 +8,16 @@ use redis::ConnectionAddr;
 pub(crate) struct Address {
     pub(super) host: Arc<str>,
     pub(super) port: Option<u16>,
+    /// The Sentinels' number for a primary's term of office. One that was deposed and reinstated
+    /// may know of neither, so each term counts as another node.
+    pub(crate) term: Option<u32>,
 }
 
 impl Address {
     /// An address that this node reported. An empty host stands for its own.
     pub(super) fn peer(&self, host: &str, port: u16) -> Self {
         let host = if host.is_empty() { Arc::clone(&self.host) } else { host.into() };
-        Self { host, port: Some(port) }
+        Self { host, port: Some(port), term: None }
     }
 
     pub(super) fn resolve(&self, host_and_port: &str) -> Option<Self> {
@@ -27,9 +30,9 @@ impl From<&ConnectionAddr> for Address {
     fn from(address: &ConnectionAddr) -> Self {
         match address {
             ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } => {
-                Self { host: host.as_str().into(), port: Some(*port) }
+                Self { host: host.as_str().into(), port: Some(*port), term: None }
             }
-            path => Self { host: path.to_string().into(), port: None },
+            path => Self { host: path.to_string().into(), port: None, term: None },
         }
     }
 }

@@ -34,7 +34,7 @@ impl Dialer {
         match self {
             Self::Socket(info) => info.addr().into(),
             #[cfg(feature = "memory")]
-            Self::Memory(server) => Address { host: server.url().into(), port: None },
+            Self::Memory(server) => Address { host: server.url().into(), port: None, term: None },
         }
     }
 

@@ -10,6 +10,8 @@ pub(crate) enum Fault {
     /// The key's slot is on its way to this node, and the key is no longer on the old one.
     Ask(Address),
     NoScript,
+    /// The server is at `maxmemory`, where Redis 8 refuses subscriptions.
+    Full,
     /// The key holds something else.
     WrongType,
     /// The bucket has this other layout.
@@ -29,6 +31,7 @@ impl Fault {
         let fault = match (error.code().unwrap_or_default(), error.redirect_node()) {
             ("ASK", Some((host, _))) => from.resolve(host).map_or_else(unreachable, Self::Ask),
             ("NOSCRIPT", _) => Self::NoScript,
+            ("OOM", _) => Self::Full,
             ("LAYOUT", _) => Self::Layout(detail.to_owned()),
             ("MOVED" | "STALE" | "TRYAGAIN" | "CLUSTERDOWN" | "BUSY" | "LOADING", _) => {
                 unreachable()
@@ -72,6 +75,7 @@ impl Fault {
         match self {
             Self::Ask(_) => Error::Unreachable(format!("{key:?} is moving to another node")),
             Self::NoScript => Error::Unreachable("the server lost its scripts".to_owned()),
+            Self::Full => Error::Unreachable("the server is out of memory".to_owned()),
             Self::WrongType => invalid!("the key {key:?} holds something that is not redbaton's"),
             Self::Layout(layout) => invalid!("the key {key:?} has the layout {layout:?}"),
             Self::Other(error) => error,

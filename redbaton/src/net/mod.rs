@@ -69,23 +69,22 @@ impl Network {
         Ok(Self { servers, witnesses, is_cluster, clock, trust })
     }
 
-    pub(crate) async fn primary(&self, slot: u16) -> Result<Arc<Node>, Fault> {
-        let address = match &self.witnesses {
-            Some(witnesses) => witnesses.primary(slot, self.clock.now(), RECENT).await?,
-            None => self.servers.dialer.address(),
-        };
-        self.node(&address).await
+    pub(crate) async fn primary(&self, slot: u16) -> Result<Address, Fault> {
+        match &self.witnesses {
+            Some(witnesses) => witnesses.primary(slot, self.clock.now(), RECENT).await,
+            None => Ok(self.servers.dialer.address()),
+        }
     }
 
     pub(crate) async fn node(&self, address: &Address) -> Result<Arc<Node>, Fault> {
         self.servers.get(address).await
     }
 
-    /// Checks that a lease counted from `at` may rest on the word of `primary`.
+    /// Checks that what `primary` said no later than `at` may be believed.
     ///
     /// Nobody uses its successor before a majority names that, and the successor's grace begins
     /// with its first use. So a majority for `primary` less than `failover_overlap` before `at`
-    /// means that the lease ends before the grace does.
+    /// means that a lease from it ends before the grace does.
     pub(crate) async fn vouch(&self, slot: u16, primary: &Address, at: Time) -> Result<(), Fault> {
         match &self.witnesses {
             Some(witnesses) if witnesses.primary(slot, at, self.trust).await? != *primary => {

@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 
+use super::address::Address;
 use super::fault::Fault;
 use super::node::Node;
 use super::testimony::Testimony;
@@ -13,12 +14,17 @@ pub(super) async fn testify(node: &Node, service: &str) -> Result<Testimony, Fau
         return Err(invalid!("{from} is not a Sentinel").into());
     }
     let ask = |words: &[&str]| redis::cmd("SENTINEL").arg(words).take();
-    let questions =
-        [ask(&["GET-MASTER-ADDR-BY-NAME", service]), ask(&["MYID"]), ask(&["SENTINELS", service])];
-    let (primary, witness, others) = tokio::join!(
+    let questions = [
+        ask(&["GET-MASTER-ADDR-BY-NAME", service]),
+        ask(&["MYID"]),
+        ask(&["SENTINELS", service]),
+        ask(&["MASTER", service]),
+    ];
+    let (primary, witness, others, state) = tokio::join!(
         node.query::<Option<(String, u16)>>(&questions[0]),
         node.query::<String>(&questions[1]),
         node.query::<Vec<HashMap<String, String>>>(&questions[2]),
+        node.query::<HashMap<String, String>>(&questions[3]),
     );
     let Some((host, port)) = primary? else {
         return Err(invalid!("the Sentinel at {from} watches no service named {service:?}").into());
@@ -31,6 +37,7 @@ pub(super) async fn testify(node: &Node, service: &str) -> Result<Testimony, Fau
         ))
     };
     let panel = others?.into_iter().filter_map(member).chain([(witness.clone(), from.clone())]);
-    let primaries = vec![(0..=u16::MAX, from.peer(&host, port))];
+    let term = state?.get("config-epoch").and_then(|epoch| epoch.parse().ok());
+    let primaries = vec![(0..=u16::MAX, Address { term, ..from.peer(&host, port) })];
     Ok(Testimony { panel: panel.collect(), witness, primaries, reserves: Vec::new() })
 }

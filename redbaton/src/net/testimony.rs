@@ -64,7 +64,7 @@ mod tests {
     use super::*;
 
     fn node(port: u16) -> Address {
-        Address { host: "host".into(), port: Some(port) }
+        Address { host: "host".into(), port: Some(port), term: None }
     }
 
     fn says(witness: &str, primary: u16) -> Testimony {

@@ -1,6 +1,7 @@
 //! The driver's side: filling batches, and taking in what becomes of them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::State;
 use super::ticket::Asked;
@@ -10,6 +11,8 @@ use crate::ops::{Acquire, Answer, Batch, Outcome, Renewal, Report};
 
 /// Keeps one script from holding the server for more than a few milliseconds.
 const LARGEST_BATCH: usize = 256;
+/// Long enough for an idle bucket to find that its connection is dead, and to open another.
+const TOUCH_PATIENCE: Duration = Duration::from_secs(5);
 
 impl State {
     pub(crate) fn has_unsent(&self) -> bool {
@@ -20,6 +23,7 @@ impl State {
     /// Asks for a batch to be sent even if there is nothing to put in it.
     pub(crate) fn touch(&mut self) {
         self.touch = !self.closed && !self.abandoned;
+        self.touch_until = self.now + TOUCH_PATIENCE;
     }
 
     /// Takes what is pending, most urgent first. Pass it to `complete` or `retry` in the end.
@@ -124,7 +128,7 @@ impl State {
                 refusal.to_string()
             }
         });
-        self.touch = false;
+        self.touch = self.now < self.touch_until && !self.closed && !self.abandoned;
         let now = self.now;
         self.releases.retain(|release| now < release.moot_at);
         let mut renewals = std::mem::take(&mut self.renewals);

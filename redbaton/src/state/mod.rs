@@ -39,10 +39,14 @@ pub(crate) struct State {
     calls: BTreeMap<Id, Arc<Call>>,
     /// Send a batch even if it is empty.
     touch: bool,
+    /// Until when a touch that fails is tried again.
+    touch_until: Time,
     in_flight: usize,
 
     epoch: u64,
     grace_until: Time,
+    /// The last part of a grace, in which no client believes the old primary any more.
+    shelter: Duration,
     last_heard: Time,
     /// Why there is no connection.
     outage: Option<String>,
@@ -58,6 +62,10 @@ pub(crate) struct State {
 }
 
 impl State {
+    pub(crate) fn new(shelter: Duration) -> Self {
+        Self { shelter, ..Self::default() }
+    }
+
     /// Call before anything else, with a time read while holding the state's mutex. That order is
     /// what keeps a guard that was once seen expired from being renewed.
     pub(crate) fn set_time(&mut self, now: Time) {

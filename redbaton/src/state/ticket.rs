@@ -26,6 +26,8 @@ pub(super) struct Ticket {
     served: u8,
     turn_ends: Time,
     pub(super) valid_until: Time,
+    /// The epoch of the server that confirmed `valid_until`.
+    confirmed_in: u64,
     /// When to ask the server again.
     pub(super) ask_at: Time,
     alarm: Alarm,
@@ -99,8 +101,11 @@ impl State {
         let (now, epoch) = (self.now, self.epoch);
         let Some(ticket) = self.tickets.get_mut(&id).filter(|ticket| !ticket.lost) else { return };
         ticket.asking = false;
+        // An old primary that still answers hears no renewal, and may pass the lock on at its expiry.
+        let exposed =
+            ticket.confirmed_in != epoch && ticket.valid_until + self.shelter < self.grace_until;
         match (outcome, ticket.grant) {
-            (Outcome::Held { token, .. }, Some(grant)) if token != grant.token => {
+            (Outcome::Held { token, .. }, Some(grant)) if token != grant.token || exposed => {
                 return self.lose(id, Loss::Gone);
             }
             (Outcome::Held { token, tokens }, grant) => {
@@ -122,6 +127,7 @@ impl State {
             }
             (outcome, _) => return self.notified(id, outcome, epoch),
         }
+        ticket.confirmed_in = epoch;
         ticket.valid_until = lease::valid_until(asked.at, ticket.terms.lease);
         ticket.ask_at = ticket.ask_at.min(lease::renew_at(asked.at, ticket.terms.lease));
         self.advance(id);
@@ -310,6 +316,7 @@ impl State {
             served: 0,
             turn_ends: Time::NEVER,
             valid_until: Time::START,
+            confirmed_in: 0,
             ask_at: Time::START,
             alarm: Alarm::default(),
             sent: false,

@@ -49,6 +49,8 @@ pub(crate) struct Session {
     pub(crate) slot: u16,
     pub(crate) layout: String,
     pub(crate) client: u64,
+    /// The primary's term under Sentinel.
+    pub(crate) term: Option<u32>,
     inbox_prefix: String,
     max_lease: Duration,
     grace: Duration,
@@ -69,6 +71,7 @@ impl Session {
             slot,
             layout: bucket::layout(config, buckets),
             client,
+            term: None,
             max_lease: config.max_lease,
             grace: config.grace(),
             options: (option::NO_INFO * u8::from(config.without_info))
@@ -143,13 +146,14 @@ impl Session {
             0 => Duration::ZERO,
             _ => std::time::UNIX_EPOCH.elapsed().unwrap_or_default(),
         };
-        let mut header = Vec::with_capacity(48);
+        let mut header = Vec::with_capacity(52);
         header.put_slice(&full_id(self.client, 0)[..9]);
         header.put_uint(self.last_number, 6);
         header.put_uint(server_time + lifetime.as_millis() as u64, 6);
         header.put_u32(self.max_lease.as_millis() as u32);
         header.put_u32(self.grace.as_millis() as u32);
         header.put_u8(options);
+        header.put_u32(self.term.map_or(0, |term| term.wrapping_add(1)));
         header.put_uint(wall_time.as_micros() as u64, 7);
         for count in [batch.renewals.len(), batch.releases.len(), batch.acquires.len()] {
             header.put_u16(count as u16);
@@ -168,7 +172,9 @@ fn put_terms(body: &mut Vec<u8>, terms: &Terms, polls: bool) {
     body.put_slice(&[terms.kind as u8, flags | (flag::POLLS * u8::from(polls))]);
     body.put_u32(terms.limit);
     body.put_u32(terms.weight);
-    body.put_u32(terms.lease.as_millis() as u32);
+    // Just under the lease, so that a dead holder's successor is running within it. Holders
+    // trust less still.
+    body.put_u32((terms.lease - terms.lease / 100).as_millis() as u32);
     match &terms.mode {
         Mode::Periodic(period) => body.put_uint(*period, 6),
         Mode::Observe(seen) => body.put_slice(seen),
