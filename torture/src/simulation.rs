@@ -15,7 +15,6 @@ use crate::history::{Event, Journal};
 use crate::workload::{PATIENCE, Task, audit};
 
 const LEASE: Duration = Duration::from_millis(400);
-const OVERLAP: Duration = Duration::from_millis(100);
 const CLIENTS: usize = 3;
 /// The layout, the stamp, the clock and the auditor's session.
 const IDLE_FIELDS: usize = 4;
@@ -45,6 +44,7 @@ enum ServerFault {
 struct Simulation {
     journal: Journal,
     routes: Vec<Route>,
+    overlap: Duration,
 }
 
 /// Returns the history of one seed, which is the same every time.
@@ -57,11 +57,14 @@ pub(crate) fn run(seed: u64, without_grace: bool) -> Vec<Event> {
 async fn simulate(mut rng: Rng, without_grace: bool) -> Vec<Event> {
     let mut server = Server::new();
     let routes = (0..=CLIENTS).map(|_| server.route()).collect();
-    let simulation = Simulation { journal: Journal::in_virtual_time(), routes };
+    let overlap = Duration::from_millis(rng.u64(100..=400));
+    let simulation = Simulation { journal: Journal::in_virtual_time(), routes, overlap };
     let (journal, stop) = (&simulation.journal, Arc::new(AtomicBool::new(false)));
     let mut clients = Vec::new();
     for route in &simulation.routes {
-        clients.push(Client::connect(url(&route.url())).await.expect("nothing is wrong yet"));
+        clients.push(
+            Client::connect(simulation.url(&route.url())).await.expect("nothing is wrong yet"),
+        );
     }
 
     let processes = clients.iter().zip(&simulation.routes).take(CLIENTS).map(|(client, route)| {
@@ -160,7 +163,7 @@ impl Simulation {
                 StaleFailover => *server = self.fail_over(server, rng).await,
                 RestartWithoutGrace => {
                     server.restart();
-                    Client::init(url(&server.url())).await.expect("the server is up");
+                    Client::init(self.url(&server.url())).await.expect("the server is up");
                 }
             }
         }
@@ -177,9 +180,13 @@ impl Simulation {
                 route.cut();
             }
         }
-        pause(rng, OVERLAP).await;
+        pause(rng, self.overlap).await;
         old.stop();
         new
+    }
+
+    fn url(&self, base: &str) -> String {
+        format!("{base}?max_lease={LEASE:?}&failover_overlap={:?}", self.overlap)
     }
 }
 
@@ -197,8 +204,4 @@ fn from_first_token(mut history: Vec<Event>) -> Vec<Event> {
 
 async fn pause(rng: &mut Rng, longest: Duration) {
     sleep(Duration::from_millis(rng.u64(..=longest.as_millis() as u64))).await;
-}
-
-fn url(base: &str) -> String {
-    format!("{base}?max_lease={LEASE:?}&failover_overlap={OVERLAP:?}")
 }

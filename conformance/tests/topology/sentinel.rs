@@ -1,6 +1,6 @@
 //! `redis+sentinel://`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use redbaton::blocking::Block;
 use redbaton::{Client, Error};
@@ -8,7 +8,7 @@ use rig::{Callers, Sentinels, Way, wait_until};
 
 use crate::contest::Contest;
 use crate::primitives::Primitives;
-use crate::support::{brief, clients, get};
+use crate::support::{LIMIT, brief, clients, get};
 
 #[test]
 fn every_primitive_lives_through_a_failover() {
@@ -19,6 +19,21 @@ fn every_primitive_lives_through_a_failover() {
     group.failover();
     group.replica().stop();
     primitives.hand_over();
+}
+
+#[test]
+fn a_long_lease_outlives_an_automatic_failover() {
+    let group = Sentinels::detecting_in(Duration::from_secs(1));
+    let [client, _] = clients(&format!("{}?max_lease={LIMIT:?}", group.url()));
+    let guard = get(client.mutex("lock").lock().lease(LIMIT));
+    group.replica().catch_up_with(group.primary());
+    group.primary().stop();
+    // No lease from the old primary reaches this far.
+    let expiry = Instant::now() + LIMIT.mul_f64(0.95);
+    wait_until("the successor renews it", || {
+        assert!(guard.is_held());
+        Instant::now() + guard.valid_for() > expiry
+    });
 }
 
 #[test]

@@ -16,8 +16,6 @@ use super::process::Process;
 use super::site::{Site, Topology};
 
 const LIMIT: Duration = Duration::from_secs(120);
-/// How many waiters are killed or frozen at once.
-const WAITERS: usize = 5;
 const WINDOW: Duration = Duration::from_millis(250);
 
 /// A process that holds or waits for a mutex, says when the server knows, and stays.
@@ -41,32 +39,41 @@ pub(crate) fn measure(topologies: &[Topology], rounds: usize) {
     let sites: Vec<_> = topologies.iter().map(|&topology| Subject::new(topology)).collect();
     let header: Vec<_> = topologies.iter().map(Topology::to_string).collect();
     println!("| | {} |\n|---|{}", header.join(" | "), "---|".repeat(header.len()));
-    let row = |label: &str, cells: Vec<String>| println!("| {label} | {} |", cells.join(" | "));
-    let timed = |label: &str, trial: fn(&Subject) -> Duration| {
-        let range = |site| {
-            let mut times: Vec<_> = (0..rounds).map(|_| trial(site).as_secs_f64()).collect();
-            times.sort_by(f64::total_cmp);
-            format!("{:.3} to {:.3} s", times[0], times[rounds - 1])
-        };
-        let cells = thread::scope(|scope| {
-            let trials: Vec<_> =
-                sites.iter().map(|site| scope.spawn(move || range(site))).collect();
-            trials.into_iter().map(|trial| trial.join().expect("the trial failed")).collect()
-        });
-        row(label, cells);
-    };
-    timed("Holder killed just after its grant", Subject::killed_holder);
-    timed("Release, no waiter ahead", |site| site.release_past(0, Signal::KILL));
-    timed("Release, 5 killed waiters ahead", |site| site.release_past(WAITERS, Signal::KILL));
-    timed("Release, 5 frozen waiters ahead", |site| site.release_past(WAITERS, Signal::STOP));
-    timed("Promotion after a kill (single: restart)", |site| {
+    let rows = |labels: &[&str], trial| print_ranges(&sites, rounds, labels, trial);
+    rows(&["Holder killed just after its grant"], |site| vec![site.killed_holder()]);
+    rows(&["Release, no waiter ahead"], |site| vec![site.release_past(0, Signal::KILL)]);
+    rows(&["Release, 5 killed waiters ahead"], |site| vec![site.release_past(5, Signal::KILL)]);
+    rows(&["Release, 5 frozen waiters ahead"], |site| vec![site.release_past(5, Signal::STOP)]);
+    rows(&["Primary killed, from the promotion", "... from its announcement"], |site| {
         site.failover(kill, |node| node.start_again())
     });
-    timed("Promotion after a freeze (single: restart)", |site| {
+    rows(&["Primary frozen, from the promotion", "... from its announcement"], |site| {
         site.failover(|node| node.freeze(), |node| node.thaw())
     });
-    let throughput = |site: &Subject| site.throughput_with_frozen_replicas(rounds * 4);
-    row("Throughput, replicas frozen / running", sites.iter().map(throughput).collect());
+    let cells: Vec<_> = sites.iter().map(|site| site.throughput(rounds * 4)).collect();
+    println!("| Throughput, replicas frozen / running | {} |", cells.join(" | "));
+}
+
+/// Runs a trial, which returns one time for each label, on all sites side by side.
+fn print_ranges(
+    sites: &[Subject],
+    rounds: usize,
+    labels: &[&str],
+    trial: fn(&Subject) -> Vec<Duration>,
+) {
+    let columns: Vec<Vec<_>> = thread::scope(|scope| {
+        let start = |site| scope.spawn(move || (0..rounds).map(|_| trial(site)).collect());
+        let running: Vec<_> = sites.iter().map(start).collect();
+        running.into_iter().map(|trials| trials.join().expect("a trial failed")).collect()
+    });
+    for (row, label) in labels.iter().enumerate() {
+        let range = |trials: &Vec<Vec<Duration>>| {
+            let mut times: Vec<_> = trials.iter().map(|times| times[row]).collect();
+            times.sort();
+            format!("{:.3} to {:.3} s", times[0].as_secs_f64(), times[rounds - 1].as_secs_f64())
+        };
+        println!("| {label} | {} |", columns.iter().map(range).collect::<Vec<_>>().join(" | "));
+    }
 }
 
 struct Subject {
@@ -107,7 +114,8 @@ impl Subject {
         time(|| drop(guard), wait)
     }
 
-    fn failover(&self, fail: fn(&Node), mend: fn(&Node)) -> Duration {
+    /// A single server is restarted instead. Only Sentinels announce a promotion after the fact.
+    fn failover(&self, fail: fn(&Node), mend: fn(&Node)) -> Vec<Duration> {
         let guard = self.lock("lock");
         let has_it = |node: &&Node| {
             Site::buckets(node).iter().any(|(_, fields)| fields.contains(&b"Llock".to_vec()))
@@ -123,7 +131,11 @@ impl Subject {
                 (_, Some(replica)) => rig::wait_until("it is promoted", || replica.is_primary()),
             }
             let promoted = Instant::now();
-            granted.join().expect("no grant") - promoted
+            if let Site::Sentinel(group) = &self.site {
+                group.await_failover(primary);
+            }
+            let (announced, granted) = (Instant::now(), granted.join().expect("no grant"));
+            vec![granted - promoted, granted - announced]
         });
         if self.site.partner_of(primary).is_some() {
             mend(primary);
@@ -133,7 +145,7 @@ impl Subject {
     }
 
     /// Alternates short windows, so that other load on the machine affects both alike.
-    fn throughput_with_frozen_replicas(&self, windows: usize) -> String {
+    fn throughput(&self, windows: usize) -> String {
         let primaries = self.site.primaries().into_iter();
         let replicas: Vec<_> = primaries.filter_map(|node| self.site.partner_of(node)).collect();
         if replicas.is_empty() {
