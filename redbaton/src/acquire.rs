@@ -1,5 +1,6 @@
 use std::fmt;
 use std::future::poll_fn;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,8 @@ use crate::config::MIN_LEASE;
 use crate::engine::Engine;
 use crate::error::{Error, Result, invalid};
 use crate::guard::Guard;
-use crate::name::{Name, check_length};
+use crate::handle::Handle;
+use crate::name::check_length;
 use crate::ops::{EXCLUSIVE, Kind, Mode, Terms};
 use crate::reentry::Holdings;
 use crate::section::{Hold, Section};
@@ -28,62 +30,84 @@ use crate::token::Token;
 ///
 /// Dropping the future at any point leaves the queue, or releases what had just been granted.
 #[must_use = "nothing is acquired until this is awaited"]
-pub struct Acquire {
+pub struct Acquire<T = Token> {
     engine: Arc<Engine>,
-    terms: Terms,
-    /// Taken after `terms.name`, in this order.
-    further_names: Vec<Name>,
+    first: Terms,
+    others: Vec<Terms>,
     timeout: Option<Duration>,
     max_hold: Option<Duration>,
     owner: Option<Arc<Holdings>>,
     /// Bad input is reported when the attempt is awaited.
     refusal: Option<Box<Error>>,
+    token: PhantomData<fn() -> T>,
 }
 
-impl Acquire {
-    pub(crate) fn new(
-        engine: &Arc<Engine>,
-        name: &Name,
-        kind: Kind,
-        weight: u32,
-        limit: u32,
-    ) -> Self {
-        // Tasks take turns only where they would exclude each other anyway.
-        let mode = if kind == Kind::Lock && weight == EXCLUSIVE { Mode::Turn } else { Mode::Alone };
-        let lease = engine.default_lease();
+impl<T> Acquire<T> {
+    pub(crate) fn new(handle: &Handle, kind: Kind, mode: Mode, weight: u32, limit: u32) -> Self {
         Self {
-            engine: Arc::clone(engine),
-            terms: Terms { name: name.clone(), kind, mode, limit, weight, lease, label: None },
-            further_names: Vec::new(),
+            engine: Arc::clone(&handle.engine),
+            first: handle.terms(kind, mode, weight, limit),
+            others: Vec::new(),
             timeout: None,
             max_hold: None,
-            owner: None,
+            owner: handle.owner.clone(),
             refusal: None,
+            token: PhantomData,
         }
     }
 
-    /// Takes names in byte order, which is why two such attempts cannot deadlock.
-    pub(crate) fn all(engine: &Arc<Engine>, mut names: Vec<Name>) -> Self {
-        names.sort_unstable();
-        names.dedup();
-        let any = if names.is_empty() { Err(invalid!("no names were given")) } else { Ok(()) };
-        let first = if any.is_ok() { names.remove(0) } else { Name::new("") };
-        let attempt = Self::new(engine, &first, Kind::Lock, EXCLUSIVE, EXCLUSIVE);
-        Self { further_names: names, ..attempt }.provided(any)
+    pub(crate) fn exclusive(handle: &Handle) -> Self {
+        Self::new(handle, Kind::Lock, Mode::Turn, EXCLUSIVE, EXCLUSIVE)
     }
 
-    pub(crate) fn mode(mut self, mode: Mode) -> Self {
-        self.terms.mode = mode;
-        self
+    pub(crate) fn shared(handle: &Handle) -> Self {
+        Self::new(handle, Kind::Lock, Mode::Alone, 1, EXCLUSIVE)
     }
 
-    pub(crate) fn owner(self, owner: Option<Arc<Holdings>>) -> Self {
-        Self { owner, ..self }
+    pub(crate) fn permits(handle: &Handle, permits: u32, limit: u32) -> Self {
+        Self::new(handle, Kind::Semaphore, Mode::Alone, permits, limit).provided(match permits {
+            0 => Err(invalid!("at least one permit must be asked for")),
+            _ if permits > limit => {
+                Err(invalid!("{permits} permits were asked for, but the limit is {limit}"))
+            }
+            _ => Ok(()),
+        })
+    }
+
+    pub(crate) fn all(
+        names: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        lock: impl Fn(&[u8]) -> Self,
+    ) -> Self {
+        let all = names.into_iter().map(|name| lock(name.as_ref())).reduce(Self::and);
+        all.unwrap_or_else(|| lock(b"").provided(Err(invalid!("no names were given"))))
+    }
+
+    pub(crate) fn mode(self, mode: Mode) -> Self {
+        self.each(|terms| terms.mode = mode)
     }
 
     pub(crate) fn provided(mut self, check: Result<()>) -> Self {
         self.refusal = self.refusal.or_else(|| check.err().map(Box::new));
         self
+    }
+
+    fn each(mut self, change: impl FnMut(&mut Terms)) -> Self {
+        std::iter::once(&mut self.first).chain(&mut self.others).for_each(change);
+        self
+    }
+
+    /// Joins two attempts of one client into one that gets both or neither, without deadlock.
+    ///
+    /// Each keeps its lease and label, and the shorter timeout and `max_hold` apply.
+    pub fn and(mut self, other: Self) -> Self {
+        let shorter = |a: Option<Duration>, b| a.into_iter().chain(b).min();
+        self.timeout = shorter(self.timeout, other.timeout);
+        self.max_hold = shorter(self.max_hold, other.max_hold);
+        self.others.extend(std::iter::once(other.first).chain(other.others));
+        let same_client = Arc::ptr_eq(&self.engine, &other.engine);
+        self.provided(other.refusal.map_or(Ok(()), |refusal| Err(*refusal))).provided(
+            if same_client { Ok(()) } else { Err(invalid!("the attempts are of two clients")) },
+        )
     }
 
     /// Gives up after `timeout`, with [`Error::TimedOut`]; or with [`Error::Unreachable`] or
@@ -93,21 +117,23 @@ impl Acquire {
     /// to wait out a grace.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout).filter(|timeout| !timeout.is_zero());
-        if timeout.is_zero() && !self.terms.mode.is_try() {
-            self.terms.mode = Mode::Try;
-        }
-        self
+        self.each(|terms| {
+            if timeout.is_zero() && !terms.mode.is_try() {
+                terms.mode = Mode::Try;
+            }
+        })
     }
 
     /// Sets how long the lock outlives a holder that dies or is cut off: from 100 ms to the
     /// namespace's `max_lease`. The default is 10 s, or `max_lease` if that is shorter.
     ///
     /// It does not limit the hold, since leases are renewed. [`max_hold`](Self::max_hold) does.
-    pub fn lease(mut self, lease: Duration) -> Self {
+    pub fn lease(self, lease: Duration) -> Self {
         let what = "a lease (which max_lease in the URL bounds)";
-        let checked = millis_within(what, lease, MIN_LEASE, self.engine.max_lease)
-            .map(|millis| self.terms.lease = Duration::from_millis(millis));
-        self.provided(checked)
+        match millis_within(what, lease, MIN_LEASE, self.engine.max_lease(&self.first.format)) {
+            Ok(millis) => self.each(|terms| terms.lease = Duration::from_millis(millis)),
+            Err(error) => self.provided(Err(error)),
+        }
     }
 
     /// Ends the hold after `limit`, even if the guard is still alive. The holder is told, and 50 ms
@@ -119,18 +145,19 @@ impl Acquire {
 
     /// Waits with a ticket of its own, in exact order of arrival, instead of sharing a
     /// [turn](crate#turns) with this client's other tasks.
-    pub fn strict_fifo(mut self) -> Self {
-        if self.terms.mode == Mode::Turn {
-            self.terms.mode = Mode::Alone;
-        }
-        self
+    pub fn strict_fifo(self) -> Self {
+        self.each(|terms| {
+            if terms.mode == Mode::Turn {
+                terms.mode = Mode::Alone;
+            }
+        })
     }
 
     /// Says what the lock is wanted for, to those who find it [busy](Error::Busy).
-    pub fn label(mut self, label: impl AsRef<str>) -> Self {
-        let label = label.as_ref();
-        self.terms.label = Some(label.into());
+    pub fn label(self, label: impl AsRef<str>) -> Self {
+        let label = Arc::<str>::from(label.as_ref());
         self.provided(check_length("label", label.as_bytes()))
+            .each(|terms| terms.label = Some(Arc::clone(&label)))
     }
 
     /// Acquires, runs `work` with the token, and releases. If the lock is lost, `work` is dropped.
@@ -142,13 +169,16 @@ impl Acquire {
     /// # Cancel safety
     ///
     /// Cancelling drops `work` and then releases.
-    pub async fn run<F: IntoFuture>(self, work: impl FnOnce(Token) -> F) -> Result<F::Output> {
-        let guard = self.await?;
+    pub async fn run<F: IntoFuture>(self, work: impl FnOnce(T) -> F) -> Result<F::Output>
+    where
+        T: From<Token>,
+    {
+        let guard = self.acquire().await?;
         let output = tokio::select! {
             // The loss comes first, so that work is not resumed after a pause that outlasted it.
             biased;
             loss = guard.lost() => return Err(Error::Lost(loss)),
-            output = work(guard.token()) => output,
+            output = work(guard.section.first.token.into()) => output,
         };
         match guard.unlock().await {
             Ok(()) | Err(Error::Unconfirmed) => Ok(output),
@@ -156,66 +186,81 @@ impl Acquire {
         }
     }
 
-    async fn acquire(self) -> Result<Guard> {
-        let Self { engine, terms, further_names, timeout, max_hold, owner, refusal } = self;
-        if let Some(refusal) = refusal {
-            return Err(*refusal);
+    fn acquire(self) -> impl Future<Output = Result<Guard<T>>> + use<T> {
+        let Self { engine, first, others, timeout, max_hold, owner, refusal, .. } = self;
+        // Shrunk before the future captures it, so that a million waiters stay small.
+        let wanted = refusal.map_or_else(|| in_order(first, others), |refusal| Err(*refusal));
+        async move {
+            let (first, others) = wanted?;
+            let deadline = timeout.map_or(Time::NEVER, |timeout| engine.now() + timeout);
+            let held = owner.as_ref().map(|owner| owner.reenter(&first, &others));
+            let section = match held.transpose()?.flatten() {
+                Some(held) => held,
+                None => Arc::new(take_all(&engine, &first, &others, deadline).await?),
+            };
+            if let Some(owner) = owner.filter(|_| others.is_empty()) {
+                owner.remember(&section);
+            }
+            if let Some(limit) = max_hold {
+                section.limit(limit);
+            }
+            Ok(Guard::new(section))
         }
-        std::iter::once(&terms.name).chain(&further_names).try_for_each(Name::check)?;
-        let (terms, deadline) = (Arc::new(terms), engine.deadline(timeout));
-
-        let held = owner.as_ref().map(|owner| owner.reenter(&terms)).transpose()?.flatten();
-        let section = match held {
-            Some(section) => section,
-            None => Arc::new(take_all(&engine, &terms, &further_names, deadline).await?),
-        };
-        if let Some(owner) = owner {
-            owner.remember(&section);
-        }
-        if let Some(limit) = max_hold {
-            section.limit(limit);
-        }
-        Ok(Guard(section))
     }
+}
+
+/// Everyone takes names in byte order, which is why two attempts cannot deadlock.
+fn in_order(first: Terms, mut others: Vec<Terms>) -> Result<(Arc<Terms>, Vec<Arc<Terms>>)> {
+    if others.is_empty() {
+        return Ok((Arc::new(first), Vec::new()));
+    }
+    others.push(first);
+    others.iter().try_for_each(|terms| terms.name.check())?;
+    others.sort_by(|a, b| a.name.cmp(&b.name));
+    // Permits that were asked for twice are wanted twice, so those are not repeats.
+    others.dedup_by(|a, b| a == b && a.kind == Kind::Lock);
+    if let Some([twice, _]) = others.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        return Err(invalid!("{:?} is asked for twice, and would wait for itself", twice.name));
+    }
+    let first = Arc::new(others.remove(0));
+    Ok((first, others.into_iter().map(Arc::new).collect()))
 }
 
 async fn take_all(
     engine: &Engine,
-    terms: &Arc<Terms>,
-    further_names: &[Name],
+    first: &Arc<Terms>,
+    others: &[Arc<Terms>],
     deadline: Time,
 ) -> Result<Section> {
     loop {
-        let first = take(engine, Arc::clone(terms), deadline).await?;
-        let mut section = Section::new(engine.id, first);
-        for name in further_names {
-            let terms = Arc::new(Terms { name: name.clone(), ..Terms::clone(terms) });
+        let mut section = Section::new(engine.id, take(engine, first, deadline).await?);
+        for terms in others {
             section.others.push(take(engine, terms, deadline).await?);
         }
         // One name may have been lost during the wait for another.
-        if further_names.is_empty() || section.validity().is_ok() {
+        if others.is_empty() || section.validity().is_ok() {
             return Ok(section);
         }
     }
 }
 
-async fn take(engine: &Engine, terms: Arc<Terms>, deadline: Time) -> Result<Hold> {
-    let claim = engine.enqueue(&terms, deadline)?;
+async fn take(engine: &Engine, terms: &Arc<Terms>, deadline: Time) -> Result<Hold> {
+    let claim = engine.enqueue(terms, deadline)?;
     let granted = poll_fn(|cx| claim.lane.with(|state| state.poll_grant(claim.id, cx.waker())));
-    Ok(Hold { token: Token(granted.await?), claim, terms })
+    Ok(Hold { token: Token(granted.await?), claim, terms: Arc::clone(terms) })
 }
 
-impl IntoFuture for Acquire {
-    type Output = Result<Guard>;
-    type IntoFuture = BoxFuture<'static, Result<Guard>>;
+impl<T: 'static> IntoFuture for Acquire<T> {
+    type Output = Result<Guard<T>>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(self.acquire())
     }
 }
 
-impl fmt::Debug for Acquire {
+impl<T> fmt::Debug for Acquire<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Acquire").field("terms", &self.terms).finish_non_exhaustive()
+        f.debug_struct("Acquire").field("name", &self.first.name).finish_non_exhaustive()
     }
 }

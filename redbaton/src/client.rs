@@ -4,12 +4,13 @@ use std::time::Duration;
 use crate::acquire::Acquire;
 use crate::config::Config;
 use crate::election::Election;
-use crate::engine::Engine;
+use crate::engine::{Engine, Start};
 use crate::error::Result;
+use crate::format::Format;
+use crate::handle::Handle;
 use crate::hold_id::{HoldId, lifetime_ms};
 use crate::latch::Latch;
 use crate::mutex::{Mutex, RwLock};
-use crate::name::Name;
 use crate::ops::Mode;
 use crate::owner::Owner;
 use crate::semaphore::Semaphore;
@@ -40,7 +41,7 @@ impl Client {
     ///
     /// Cancelling closes what was opened.
     pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
-        Self::start(Config::parse(url.as_ref())?, false).await
+        Self::start(Config::parse(url.as_ref())?, Start::Connect).await
     }
 
     /// Like [`connect`](Self::connect), but creates a missing namespace ready for use.
@@ -53,11 +54,11 @@ impl Client {
     ///
     /// If cancelled, the namespace may have been created.
     pub async fn init(url: impl AsRef<str>) -> Result<Self> {
-        Self::start(Config::parse(url.as_ref())?, true).await
+        Self::start(Config::parse(url.as_ref())?, Start::Init).await
     }
 
-    async fn start(config: Config, init: bool) -> Result<Self> {
-        Ok(Self { engine: Arc::new(Engine::start(config, init).await?) })
+    async fn start(config: Config, start: Start) -> Result<Self> {
+        Ok(Self { engine: Arc::new(Engine::start(config, start).await?) })
     }
 
     /// Returns the mutex called `name`.
@@ -67,22 +68,22 @@ impl Client {
 
     /// Returns the rw-lock called `name`.
     pub fn rwlock(&self, name: impl AsRef<[u8]>) -> RwLock {
-        RwLock { engine: Arc::clone(&self.engine), name: Name::new(name), owner: None }
+        RwLock(self.handle(name))
     }
 
     /// Returns the semaphore called `name`, which has `limit` permits.
     pub fn semaphore(&self, name: impl AsRef<[u8]>, limit: u32) -> Semaphore {
-        Semaphore { engine: Arc::clone(&self.engine), name: Name::new(name), limit }
+        Semaphore { handle: self.handle(name), limit }
     }
 
     /// Returns the election called `name`.
     pub fn election(&self, name: impl AsRef<[u8]>) -> Election {
-        Election { engine: Arc::clone(&self.engine), name: Name::new(name) }
+        Election { handle: self.handle(name) }
     }
 
     /// Returns the latch called `name`.
     pub fn latch(&self, name: impl AsRef<[u8]>) -> Latch {
-        Latch { engine: Arc::clone(&self.engine), name: Name::new(name) }
+        Latch { handle: self.handle(name) }
     }
 
     /// Returns a new identity under which locks are re-entrant.
@@ -95,7 +96,7 @@ impl Client {
     /// The guard has [a token per name](crate::Guard::tokens), and is lost if any name is. A failed
     /// attempt holds none of them.
     pub fn lock_all(&self, names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Acquire {
-        Acquire::all(&self.engine, names.into_iter().map(Name::new).collect())
+        Acquire::all(names, |name| self.mutex(name).lock())
     }
 
     /// Takes the mutexes of all `names` only if each is free.
@@ -113,7 +114,10 @@ impl Client {
     ///
     /// If cancelled, the hold is extended once or not at all.
     pub async fn extend(&self, id: &HoldId, lifetime: Duration) -> Result<()> {
-        self.engine.call(call::detach(&id.name, &id.ticket, lifetime_ms(lifetime)?)).await.map(drop)
+        self.handle(id.name())
+            .call(call::detach(&id.name, &id.ticket, lifetime_ms(lifetime)?))
+            .await
+            .map(drop)
     }
 
     /// Releases a [detached](crate::Guard::detach) hold.
@@ -126,7 +130,7 @@ impl Client {
     ///
     /// If cancelled, the hold may have been released. Calling again is safe.
     pub async fn release(&self, id: &HoldId) -> Result<()> {
-        self.engine.call(call::release(&id.name, &id.ticket)).await.map(drop)
+        self.handle(id.name()).call(call::release(&id.name, &id.ticket)).await.map(drop)
     }
 
     /// Returns what is left of a grace, as far as the client has heard of one.
@@ -148,5 +152,9 @@ impl Client {
     /// Once polled, the client is closed, and its releases are still sent.
     pub async fn close(&self) -> Result<()> {
         self.engine.close().await
+    }
+
+    pub(crate) fn handle(&self, name: impl AsRef<[u8]>) -> Handle {
+        Handle::new(&self.engine, name, Format::Native)
     }
 }

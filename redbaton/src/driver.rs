@@ -4,17 +4,16 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 use tokio::time::sleep;
 
 use crate::error::Error;
+use crate::format::Retry;
 use crate::lane::Lane;
 use crate::link::Link;
-use crate::net::{Address, Fault, Network};
+use crate::net::{Address, Fault, Network, Purpose};
 use crate::ops::Batch;
 use crate::state::State;
 use crate::wire::reply::Reply;
@@ -22,11 +21,10 @@ use crate::wire::request::Session;
 
 /// With two, the client fills one batch while the server runs the other.
 const BATCHES_IN_FLIGHT: usize = 2;
-const LONGEST_BACKOFF: Duration = Duration::from_millis(160);
 
 /// What all of a client's drivers share.
 pub(crate) struct Fleet {
-    pub(crate) network: Network,
+    pub(crate) network: Arc<Network>,
     pub(crate) lanes: Box<[Arc<Lane>]>,
     pub(crate) warned_of_polling: AtomicBool,
 }
@@ -38,11 +36,12 @@ pub(crate) struct Driver {
     link: Option<Link>,
     in_flight: VecDeque<Batch>,
     /// Since the last batch that was answered.
-    failures: usize,
+    failures: u32,
 }
 
 impl Driver {
-    pub(crate) fn new(fleet: Arc<Fleet>, lane: Arc<Lane>, session: Session) -> Self {
+    pub(crate) fn new(fleet: &Arc<Fleet>, bucket: usize, session: Session) -> Self {
+        let (fleet, lane) = (Arc::clone(fleet), Arc::clone(&fleet.lanes[bucket]));
         Self { fleet, lane, session, link: None, in_flight: VecDeque::new(), failures: 0 }
     }
 
@@ -58,12 +57,7 @@ impl Driver {
 
     /// Runs until the lane is finished.
     pub(crate) async fn run(mut self) {
-        let lane = Arc::clone(&self.lane);
-        tokio::select! {
-            biased;
-            () = keep_time(&lane) => {}
-            never = self.keep_linked() => match never {},
-        }
+        Arc::clone(&self.lane).keep_time_during(self.keep_linked()).await;
     }
 
     async fn keep_linked(&mut self) -> Infallible {
@@ -78,14 +72,8 @@ impl Driver {
                 self.in_flight.drain(..).for_each(|batch| state.retry(batch));
                 state.disconnected(&error);
             });
-            let backoff = ExponentialBuilder::new()
-                .with_min_delay(Duration::from_millis(5))
-                .with_max_delay(LONGEST_BACKOFF)
-                .without_max_times()
-                .with_jitter()
-                .with_jitter_seed(self.session.client);
-            sleep(backoff.build().nth(self.failures.min(64)).unwrap_or(LONGEST_BACKOFF)).await;
-            self.failures += 1;
+            sleep(Retry::reconnect().pause(self.failures, self.session.client)).await;
+            self.failures = self.failures.saturating_add(1);
         }
     }
 
@@ -112,7 +100,7 @@ impl Driver {
     }
 
     async fn open(&mut self, primary: &Address, init: bool) -> Result<Link, Fault> {
-        let primary = self.fleet.network.node(primary).await?;
+        let primary = self.fleet.network.node(primary, Purpose::Commands).await?;
         let (link, greeting) =
             Link::open(&self.fleet.network, primary, &mut self.session, init).await?;
         if link.polls && !self.fleet.warned_of_polling.swap(true, Ordering::Relaxed) {
@@ -174,15 +162,6 @@ impl Driver {
             // Other buckets may be in the same plight, and their graces had best run together.
             let others = self.fleet.lanes.iter().filter(|lane| !Arc::ptr_eq(lane, &self.lane));
             others.for_each(|lane| lane.with(State::touch));
-        }
-    }
-}
-
-async fn keep_time(lane: &Lane) {
-    while let Some(next) = lane.with(|state| (!state.is_finished()).then(|| state.tick())) {
-        match next {
-            Some(next) => drop(tokio::time::timeout(next, lane.tick.notified()).await),
-            None => lane.tick.notified().await,
         }
     }
 }

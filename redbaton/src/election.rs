@@ -1,13 +1,11 @@
-use std::sync::Arc;
-
 use futures_util::{Stream, StreamExt, stream};
 
 use crate::acquire::Acquire;
 use crate::clock::Time;
-use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::name::{Name, check_length};
-use crate::ops::{FullId, Kind};
+use crate::handle::Handle;
+use crate::name::check_length;
+use crate::ops::{FullId, Kind, Mode};
 use crate::token::Token;
 
 /// A leadership that candidates hold one at a time, in order of arrival.
@@ -23,8 +21,7 @@ use crate::token::Token;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Election {
-    pub(crate) engine: Arc<Engine>,
-    pub(crate) name: Name,
+    pub(crate) handle: Handle,
 }
 
 /// The leader of an [`Election`].
@@ -40,7 +37,7 @@ pub struct Leader {
 impl Election {
     /// Waits to become the leader. `value`, such as an address, is the attempt's label.
     pub fn campaign(&self, value: impl AsRef<str>) -> Acquire {
-        Acquire::new(&self.engine, &self.name, Kind::Election, 1, 1)
+        Acquire::new(&self.handle, Kind::Election, Mode::Alone, 1, 1)
             .provided(check_length("value", value.as_ref().as_bytes()))
             .label(value)
     }
@@ -73,7 +70,7 @@ impl Election {
     async fn next_change(&self, seen: Option<FullId>) -> Result<(Option<Leader>, FullId)> {
         loop {
             if let Some(seen) = seen {
-                self.engine.observe(&self.name, Kind::Election, seen, Time::NEVER).await?;
+                self.handle.observe(Kind::Election, seen, Time::NEVER).await?;
             }
             match self.look().await {
                 Ok((_, latest)) if Some(latest) == seen => {}
@@ -84,7 +81,7 @@ impl Election {
     }
 
     async fn look(&self) -> Result<(Option<Leader>, FullId)> {
-        let Some(mut summary) = self.engine.inspect(&self.name, Kind::Election, 1).await? else {
+        let Some(mut summary) = self.handle.inspect(Kind::Election, 1).await? else {
             return Ok(Default::default());
         };
         let holder = summary.tickets.pop().map(|ticket| ticket.holder);

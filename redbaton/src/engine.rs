@@ -1,43 +1,56 @@
-//! Starting a client's drivers, and finding the one for a name.
+//! Starting a client's drivers, and finding the lane for a name.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use crate::claim::Claim;
 use crate::clock::{Clock, Time};
-use crate::config::{Config, DEFAULT_LEASE, Target};
+use crate::config::{Config, Target};
 use crate::driver::{Driver, Fleet};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
+use crate::format::Format;
+use crate::interop;
 use crate::lane::Lane;
 use crate::name::Name;
 use crate::net::Network;
-use crate::ops::{Answer, Call, FullId, Kind, Mode, Terms};
+use crate::ops::Terms;
 use crate::state::State;
 use crate::wire::bucket::{self, CLUSTER_BUCKETS};
-use crate::wire::call::{self, Summary};
 use crate::wire::request::Session;
+
+const LONGEST_FOREIGN_LEASE: Duration = Duration::from_secs(24 * 3600);
+
+/// What to do about the native namespace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    Connect,
+    Init,
+    ForeignOnly,
+}
 
 /// What all handles to one client share. Once it is dropped, each driver ends with its last guard.
 pub(crate) struct Engine {
     pub(crate) id: u64,
-    pub(crate) max_lease: Duration,
+    pub(crate) config: Config,
     pub(crate) fleet: Arc<Fleet>,
+    foreign: Arc<Lane>,
 }
 
 impl Engine {
     /// Runs the drivers on a thread of their own, where no caller can keep them from renewing.
     /// Those of an in-process server share the caller's runtime instead, and so its paused clock.
-    pub(crate) async fn start(config: Config, init: bool) -> Result<Self> {
+    pub(crate) async fn start(config: Config, start: Start) -> Result<Self> {
         let (ready, started) = oneshot::channel();
         let in_process = config.is_memory();
         let work = async move {
-            match Self::connect(&config, init || config.starts_ready()).await {
+            match Self::connect(config, start).await {
                 Ok((engine, drivers)) => {
                     drop(ready.send(Ok(engine)));
-                    join_all(drivers.into_iter().map(|driver| tokio::spawn(driver.run()))).await;
+                    join_all(drivers).await;
                 }
                 Err(error) => drop(ready.send(Err(error))),
             }
@@ -50,7 +63,7 @@ impl Engine {
         started.await.unwrap_or(Err(Error::Closed))
     }
 
-    async fn connect(config: &Config, init: bool) -> Result<(Self, Vec<Driver>)> {
+    async fn connect(config: Config, start: Start) -> Result<(Self, Vec<JoinHandle<()>>)> {
         let (clock, id) = match &config.target {
             #[cfg(feature = "memory")]
             Target::Memory(server) => {
@@ -61,91 +74,95 @@ impl Engine {
                 (Clock::Boot(boot_time::Instant::now()), id)
             }
         };
-        let network = Network::discover(config, clock).await;
-        let network = network.map_err(|fault| fault.about(&config.namespace))?;
-        let buckets = if network.is_cluster { CLUSTER_BUCKETS } else { 1 };
-        let shelter = config.grace() - network.watch_interval().unwrap_or(config.failover_overlap);
-        let lanes = (0..buckets).map(|_| Arc::new(Lane::new(clock, shelter))).collect();
-        let fleet = Arc::new(Fleet { network, lanes, warned_of_polling: false.into() });
-        let driver = |(index, lane): (usize, &Arc<Lane>)| {
-            Driver::new(
-                Arc::clone(&fleet),
-                Arc::clone(lane),
-                Session::new(config, id, index, buckets),
-            )
+        let network = Network::discover(&config, clock).await;
+        let network = Arc::new(network.map_err(|fault| fault.about(&config.namespace))?);
+        let buckets = match start {
+            Start::ForeignOnly => 0,
+            _ if network.is_cluster => CLUSTER_BUCKETS,
+            _ => 1,
         };
-        let mut drivers: Vec<_> = fleet.lanes.iter().enumerate().map(driver).collect();
+        let shelter = config.grace() - network.watch_interval().unwrap_or(config.failover_overlap);
+        let new_lane = || Arc::new(Lane::new(clock, shelter));
+        let (lanes, foreign) = ((0..buckets).map(|_| new_lane()).collect(), new_lane());
+        let foreign_driver = interop::Driver::new(&network, &foreign, id, &config.namespace);
+        let fleet = Arc::new(Fleet { network, lanes, warned_of_polling: false.into() });
+        let driver = |index| Driver::new(&fleet, index, Session::new(&config, id, index, buckets));
+        let mut drivers: Vec<_> = (0..buckets).map(driver).collect();
 
-        // Bucket 0 comes first, as its layout speaks for the namespace.
-        drivers[0].connect(init).await?;
-        let engine = Self { id, max_lease: config.max_lease, fleet };
-        let recovering = engine.grace().is_some();
-        if init || recovering {
-            let others = drivers[1..].iter_mut().map(|driver| driver.connect(init && !recovering));
-            try_join_all(others).await?;
+        let init = start == Start::Init || config.starts_ready();
+        let engine = Self { id, config, fleet, foreign };
+        match &mut drivers[..] {
+            [] => drop(engine.fleet.network.primary(0).await.map_err(|fault| fault.about(""))?),
+            // Bucket 0 comes first, as its layout speaks for the namespace.
+            [first, others @ ..] => {
+                first.connect(init).await?;
+                let recovering = engine.grace().is_some();
+                if init || recovering {
+                    try_join_all(others.iter_mut().map(|driver| driver.connect(!recovering)))
+                        .await?;
+                }
+            }
         }
-        Ok((engine, drivers))
+        let tasks = drivers.into_iter().map(|driver| tokio::spawn(driver.run()));
+        Ok((engine, tasks.chain([tokio::spawn(foreign_driver.run())]).collect()))
     }
 
     pub(crate) fn grace(&self) -> Option<Duration> {
         self.fleet.lanes.iter().filter_map(|lane| lane.with(|state| state.grace_left())).max()
     }
 
-    pub(crate) fn lane(&self, name: &Name) -> &Arc<Lane> {
-        &self.fleet.lanes[bucket::of_name(name, self.fleet.lanes.len())]
+    pub(crate) fn max_lease(&self, format: &Format) -> Duration {
+        if *format == Format::Native { self.config.max_lease } else { LONGEST_FOREIGN_LEASE }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.fleet.network.clock.now()
+    }
+
+    /// Checks a name, and returns the lane that serves it.
+    pub(crate) fn lane(&self, name: &Name, format: &Format) -> Result<&Arc<Lane>> {
+        name.check()?;
+        let lanes = &self.fleet.lanes;
+        match format {
+            Format::Native => Ok(&lanes[bucket::of_name(name, lanes.len())]),
+            _ if self.config.is_memory() => Err(invalid!("memory:// has only native locks")),
+            _ if format.has_further_keys()
+                && self.fleet.network.is_cluster
+                && !interop::names::stays_in_one_slot(name.as_bytes()) =>
+            {
+                Err(invalid!("the braces in {name:?} would scatter its keys over the cluster"))
+            }
+            _ => Ok(&self.foreign),
+        }
     }
 
     pub(crate) fn enqueue(&self, terms: &Arc<Terms>, deadline: Time) -> Result<Claim> {
-        Claim::start(self.lane(&terms.name), |state| state.acquire(Arc::clone(terms), deadline))
-    }
-
-    pub(crate) fn default_lease(&self) -> Duration {
-        DEFAULT_LEASE.min(self.max_lease)
-    }
-
-    pub(crate) fn deadline(&self, timeout: Option<Duration>) -> Time {
-        timeout.map_or(Time::NEVER, |timeout| self.fleet.network.clock.now() + timeout)
-    }
-
-    /// Waits until the latest holder of `name` is no longer `seen`.
-    pub(crate) async fn observe(
-        &self,
-        name: &Name,
-        kind: Kind,
-        seen: FullId,
-        deadline: Time,
-    ) -> Result<Answer> {
-        let (name, mode, lease) = (name.clone(), Mode::Observe(seen), self.default_lease());
-        let terms = Terms { name, kind, mode, limit: 1, weight: 0, lease, label: None };
-        self.enqueue(&Arc::new(terms), deadline)?.answer().await
-    }
-
-    pub(crate) async fn inspect(
-        &self,
-        name: &Name,
-        kind: Kind,
-        limit: u32,
-    ) -> Result<Option<Summary>> {
-        Ok(call::summary(self.call(call::inspect(name, kind, limit)).await?)?)
-    }
-
-    pub(crate) async fn call(&self, call: Call) -> Result<Answer> {
-        call.name.check()?;
-        Claim::start(self.lane(&call.name), |state| state.call(call))?.answer().await
+        let lane = self.lane(&terms.name, &terms.format)?;
+        Claim::start(lane, |state| state.acquire(Arc::clone(terms), deadline))
     }
 
     pub(crate) async fn close(&self) -> Result<()> {
         let close = |lane| Claim::start(lane, |state| Ok(state.close()));
-        for claim in self.fleet.lanes.iter().map(close).collect::<Result<Vec<_>>>()? {
+        for claim in self.lanes().map(close).collect::<Result<Vec<_>>>()? {
             claim.answer().await?;
         }
         Ok(())
+    }
+
+    fn lanes(&self) -> impl Iterator<Item = &Arc<Lane>> {
+        self.fleet.lanes.iter().chain([&self.foreign])
     }
 }
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.fleet.lanes.iter().for_each(|lane| lane.with(State::abandon));
+        self.lanes().for_each(|lane| lane.with(State::abandon));
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:016x}", self.id)
     }
 }
 
@@ -156,10 +173,4 @@ fn spawn_thread(work: impl Future<Output = ()> + Send + 'static) -> std::io::Res
         runtime.map(|runtime| runtime.block_on(work))
     };
     thread.spawn(run).map(drop)
-}
-
-impl std::fmt::Debug for Engine {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:016x}", self.id)
-    }
 }

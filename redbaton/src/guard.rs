@@ -1,9 +1,11 @@
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::claim::Claim;
 use crate::error::{Error, Loss, Result, invalid};
+use crate::format::Format;
 use crate::hold_id::{HoldId, lifetime_ms};
 use crate::ops::{EXCLUSIVE, Kind};
 use crate::section::{Hold, Section};
@@ -16,28 +18,72 @@ use crate::wire::{call, request};
 /// exits, [`unlock`](Self::unlock) it or [`close`](crate::Client::close) the client; otherwise the
 /// lock may pass on only when its lease ends.
 #[must_use = "the lock is released as soon as the guard is dropped"]
-pub struct Guard(pub(crate) Arc<Section>);
+pub struct Guard<T = Token> {
+    pub(crate) section: Arc<Section>,
+    token: PhantomData<fn() -> T>,
+}
 
 impl Guard {
     /// Returns the fencing token. With several names, it is that of the first in byte order.
     pub fn token(&self) -> Token {
-        self.0.first.token
+        self.section.first.token
     }
 
     /// Returns each name held, in byte order, with its token.
     pub fn tokens(&self) -> impl Iterator<Item = (&[u8], Token)> {
-        self.0.holds().map(|hold| (hold.terms.name.as_bytes(), hold.token))
+        self.section.holds().map(|hold| (hold.terms.name.as_bytes(), hold.token))
+    }
+
+    /// Gives up the guard but not the hold, which then lasts for `lifetime` without renewal.
+    ///
+    /// Any process can [`extend`](crate::Client::extend) or [`release`](crate::Client::release) it
+    /// by the id. Nobody is told if the server loses it, so the resource should check the token.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] for a lifetime outside 100 ms to 30 days, or unless this is the only guard
+    /// of a single name. On any error the hold is released.
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancelling releases the hold.
+    pub async fn detach(self, lifetime: Duration) -> Result<HoldId> {
+        let lifetime = lifetime_ms(lifetime)?;
+        if self.section.first.terms.format != Format::Native {
+            return Err(invalid!("only a native hold can be detached"));
+        }
+        let section = Arc::into_inner(self.section).filter(|section| section.others.is_empty());
+        let mut section = section.ok_or_else(|| not_sole("detached"))?;
+        let (claim, name) = (&mut section.first.claim, &section.first.terms.name);
+        let ticket = claim.lane.with(|state| state.end_turn(claim.id, EXCLUSIVE));
+        let ticket = request::full_id(section.client, ticket.map_err(Error::Lost)?);
+        let detach = call::detach(name, &ticket, lifetime);
+        Claim::start(&claim.lane, |state| state.call(detach))?.answer().await?;
+        claim.lane.with(|state| state.forget(claim.id)).map_err(Error::Lost)?;
+        claim.spent = true;
+        Ok(HoldId { name: name.clone(), ticket, token: section.first.token })
+    }
+}
+
+impl<T> Guard<T> {
+    pub(crate) fn new(section: Arc<Section>) -> Self {
+        Self { section, token: PhantomData }
+    }
+
+    /// Returns the lease, or the shortest one if there are several.
+    pub fn lease(&self) -> Duration {
+        self.section.holds().map(|hold| hold.terms.lease).min().unwrap_or_default()
     }
 
     /// Whether the lock is still held. It turns false, for good, before any conflicting grant.
     pub fn is_held(&self) -> bool {
-        self.0.validity().is_ok()
+        self.section.validity().is_ok()
     }
 
     /// Returns how long no conflicting grant can be made, even if nothing more is heard from the
     /// server. It is zero once the lock is lost.
     pub fn valid_for(&self) -> Duration {
-        self.0.validity().unwrap_or_default()
+        self.section.validity().unwrap_or_default()
     }
 
     /// Waits until the lock is lost, and says why.
@@ -46,7 +92,7 @@ impl Guard {
     ///
     /// Cancelling has no effect, and any number of tasks may wait at once.
     pub async fn lost(&self) -> Loss {
-        self.0.lost().await
+        self.section.lost().await
     }
 
     /// Releases, and waits until the lock has passed on or the server has confirmed.
@@ -62,7 +108,7 @@ impl Guard {
     ///
     /// The release completes even if this future is dropped, polled or not.
     pub async fn unlock(self) -> Result<()> {
-        match Arc::try_unwrap(self.0) {
+        match Arc::try_unwrap(self.section) {
             Ok(section) => section.unlock().await,
             Err(shared) => {
                 let validity = shared.validity();
@@ -88,7 +134,7 @@ impl Guard {
     ///
     /// Code that cannot be handed a guard can re-enter through an [`Owner`](crate::Owner).
     pub fn reenter(&self) -> Self {
-        Self(Arc::clone(&self.0))
+        Self::new(Arc::clone(&self.section))
     }
 
     /// Turns a write lock into a read lock without a gap, and lets waiting readers in.
@@ -97,42 +143,17 @@ impl Guard {
     ///
     /// [`Error::Lost`], or [`Error::Invalid`] unless this is the only guard of a single lock.
     pub fn downgrade(&mut self) -> Result<()> {
-        let Hold { claim, terms, .. } = &self.0.first;
-        if terms.kind != Kind::Lock {
-            return Err(invalid!("only a lock can be downgraded"));
+        let Hold { claim, terms, .. } = &self.section.first;
+        if terms.kind != Kind::Lock || !matches!(terms.format, Format::Native | Format::RwLock) {
+            return Err(invalid!("only a rw-lock can be downgraded"));
         }
         // Counting guards under the state's mutex keeps an owner from re-entering in between.
-        claim.lane.with(|state| match Arc::strong_count(&self.0) + self.0.others.len() {
-            1 => state.end_turn(claim.id, 1).map(drop).map_err(Error::Lost),
-            _ => Err(not_sole("downgraded")),
+        claim.lane.with(|state| {
+            match Arc::strong_count(&self.section) + self.section.others.len() {
+                1 => state.end_turn(claim.id, 1).map(drop).map_err(Error::Lost),
+                _ => Err(not_sole("downgraded")),
+            }
         })
-    }
-
-    /// Gives up the guard but not the hold, which then lasts for `lifetime` without renewal.
-    ///
-    /// Any process can [`extend`](crate::Client::extend) or [`release`](crate::Client::release) it
-    /// by the id. Nobody is told if the server loses it, so the resource should check the token.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Invalid`] for a lifetime outside 100 ms to 30 days, or unless this is the only guard
-    /// of a single name. On any error the hold is released.
-    ///
-    /// # Cancel safety
-    ///
-    /// Cancelling releases the hold.
-    pub async fn detach(self, lifetime: Duration) -> Result<HoldId> {
-        let lifetime = lifetime_ms(lifetime)?;
-        let section = Arc::into_inner(self.0).filter(|section| section.others.is_empty());
-        let mut section = section.ok_or_else(|| not_sole("detached"))?;
-        let (claim, name) = (&mut section.first.claim, &section.first.terms.name);
-        let ticket = claim.lane.with(|state| state.end_turn(claim.id, EXCLUSIVE));
-        let ticket = request::full_id(section.client, ticket.map_err(Error::Lost)?);
-        let detach = call::detach(name, &ticket, lifetime);
-        Claim::start(&claim.lane, |state| state.call(detach))?.answer().await?;
-        claim.lane.with(|state| state.forget(claim.id)).map_err(Error::Lost)?;
-        claim.spent = true;
-        Ok(HoldId { name: name.clone(), ticket, token: section.first.token })
     }
 }
 
@@ -140,9 +161,11 @@ fn not_sole(done: &str) -> Error {
     invalid!("a guard that is re-entered or holds several names cannot be {done}")
 }
 
-impl fmt::Debug for Guard {
+impl<T> fmt::Debug for Guard<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Guard ")?;
-        f.debug_map().entries(self.0.holds().map(|hold| (&hold.terms.name, hold.token))).finish()
+        f.debug_map()
+            .entries(self.section.holds().map(|hold| (&hold.terms.name, hold.token)))
+            .finish()
     }
 }

@@ -1,5 +1,6 @@
 //! One bucket's state, shared between callers and its driver.
 
+use std::convert::Infallible;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ pub(crate) struct Lane {
     /// There is something to send.
     pub(crate) unsent: Notify,
     /// A timer is due sooner than the driver thinks, or the lane is finished.
-    pub(crate) tick: Notify,
+    tick: Notify,
 }
 
 impl Lane {
@@ -46,5 +47,22 @@ impl Lane {
             self.tick.notify_one();
         }
         result
+    }
+
+    /// Fires the state's timers while `talk` runs, until the state is finished.
+    pub(crate) async fn keep_time_during(&self, talk: impl Future<Output = Infallible>) {
+        let keep_time = async {
+            while let Some(next) = self.with(|state| (!state.is_finished()).then(|| state.tick())) {
+                match next {
+                    Some(next) => drop(tokio::time::timeout(next, self.tick.notified()).await),
+                    None => self.tick.notified().await,
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = keep_time => {}
+            never = talk => match never {},
+        }
     }
 }

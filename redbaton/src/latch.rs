@@ -1,11 +1,10 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::clock::Time;
-use crate::engine::Engine;
 use crate::error::{Error, Result, invalid};
+use crate::handle::Handle;
 use crate::hold_id::lifetime_ms;
-use crate::name::{Name, check_name};
+use crate::name::check_name;
 use crate::ops::{FullId, Kind};
 use crate::wire::call::{self, LatchState};
 
@@ -29,8 +28,7 @@ const DONE: u64 = 1;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Latch {
-    pub(crate) engine: Arc<Engine>,
-    pub(crate) name: Name,
+    pub(crate) handle: Handle,
 }
 
 /// The result of a [`count_down`](Latch::count_down).
@@ -56,8 +54,8 @@ impl Latch {
         if count == 0 {
             return Err(invalid!("a latch's count must be at least 1"));
         }
-        let create = call::create_latch(&self.name, count, lifetime_ms(expiry)?.into());
-        Ok(self.engine.call(create).await?.number == 1)
+        let create = call::create_latch(&self.handle.name, count, lifetime_ms(expiry)?.into());
+        Ok(self.handle.call(create).await?.number == 1)
     }
 
     /// Records the arrival of `participant`, who counts only once.
@@ -68,7 +66,8 @@ impl Latch {
     pub async fn count_down(&self, participant: impl AsRef<[u8]>) -> Result<Arrival> {
         check_name("participant", participant.as_ref())?;
         let answer =
-            match self.engine.call(call::count_down(&self.name, participant.as_ref())).await {
+            match self.handle.call(call::count_down(&self.handle.name, participant.as_ref())).await
+            {
                 Err(Error::Lost(_)) => return Err(Error::LatchMissing),
                 answer => answer?,
             };
@@ -97,7 +96,7 @@ impl Latch {
     /// Like [`wait`](Self::wait), and as cancel-safe, but fails with [`Error::TimedOut`] after
     /// `timeout`.
     pub async fn wait_timeout(&self, timeout: Duration) -> Result<()> {
-        self.wait_until(self.engine.deadline(Some(timeout))).await
+        self.wait_until(self.handle.engine.now() + timeout).await
     }
 
     /// Deletes the latch, and returns whether there was one. Its waiters find it missing.
@@ -106,11 +105,11 @@ impl Latch {
     ///
     /// If cancelled, the latch is deleted once or not at all.
     pub async fn delete(&self) -> Result<bool> {
-        Ok(self.engine.call(call::delete_latch(&self.name)).await?.number == 1)
+        Ok(self.handle.call(call::delete_latch(&self.handle.name)).await?.number == 1)
     }
 
     async fn wait_until(&self, deadline: Time) -> Result<()> {
-        let now = || self.engine.deadline(Some(Duration::ZERO));
+        let now = || self.handle.engine.now();
         let mut awaited = None;
         loop {
             let (state, latest) = match self.look().await {
@@ -131,7 +130,7 @@ impl Latch {
             } else if deadline <= now() {
                 return Err(Error::TimedOut);
             }
-            match self.engine.observe(&self.name, Kind::Latch, latest, expiry.min(deadline)).await {
+            match self.handle.observe(Kind::Latch, latest, expiry.min(deadline)).await {
                 Ok(news) if news.number == DONE => return Ok(()),
                 Err(error @ Error::Unreachable(_)) if deadline <= now() => return Err(error),
                 Ok(_) | Err(Error::TimedOut | Error::Recovering { .. } | Error::Unreachable(_)) => {
@@ -142,7 +141,7 @@ impl Latch {
     }
 
     async fn look(&self) -> Result<(LatchState, FullId)> {
-        let summary = self.engine.inspect(&self.name, Kind::Latch, 0).await?;
+        let summary = self.handle.inspect(Kind::Latch, 0).await?;
         summary
             .and_then(|summary| Some((summary.latch?, summary.latest)))
             .ok_or(Error::LatchMissing)

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use redis::{Cmd, Value};
+use redis::Value;
 use tokio::sync::mpsc;
 
 use crate::error::{Error, invalid};
-use crate::net::{Fault, Network, Node};
+use crate::net::{Fault, Network, Node, Purpose};
 use crate::ops::{Batch, Outcome};
 use crate::wire::SCRIPT;
 use crate::wire::reply::{self, Reply};
@@ -41,7 +41,8 @@ impl Link {
         let mut node = Arc::clone(&primary);
         let reply = match greet(&node, session, greeting, false).await {
             Err(Fault::Ask(target)) => {
-                (node, options) = (network.node(&target).await?, options | option::REDIRECTED);
+                (node, options) =
+                    (network.node(&target, Purpose::Commands).await?, options | option::REDIRECTED);
                 greet(&node, session, greeting, true).await
             }
             reply => reply,
@@ -75,7 +76,7 @@ impl Link {
     ) -> impl Future<Output = Result<Bytes, Fault>> + use<> {
         let command = session.encode(batch, self.options, self.polls);
         let (node, asking) = (Arc::clone(&self.node), self.is_asking());
-        async move { run(&node, &command, asking).await }
+        async move { node.send::<Vec<u8>>(&command, asking).await.map(Bytes::from) }
     }
 
     pub(crate) fn decode(&self, bytes: Bytes, batch: &Batch) -> Result<Reply, Fault> {
@@ -107,14 +108,6 @@ async fn greet(
 ) -> Result<Reply, Fault> {
     let empty = Batch::default();
     let command = session.encode(&empty, options, false);
-    let mut bytes = run(node, &command, asking).await;
-    if let Err(Fault::NoScript) = bytes {
-        node.query::<Value>(redis::cmd("SCRIPT").arg("LOAD").arg(SCRIPT)).await?;
-        bytes = run(node, &command, asking).await;
-    }
-    Ok(reply::decode(bytes?, &empty).map_err(Error::from)?)
-}
-
-async fn run(node: &Node, command: &Cmd, asking: bool) -> Result<Bytes, Fault> {
-    node.send::<Vec<u8>>(command, asking).await.map(Bytes::from)
+    let bytes: Vec<u8> = node.run_script(&command, SCRIPT, asking).await?;
+    Ok(reply::decode(bytes.into(), &empty).map_err(Error::from)?)
 }

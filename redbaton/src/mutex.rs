@@ -1,12 +1,9 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::acquire::Acquire;
 use crate::clock::millis_within;
-use crate::engine::Engine;
-use crate::name::Name;
-use crate::ops::{EXCLUSIVE, Kind, Mode};
-use crate::reentry::Holdings;
+use crate::handle::Handle;
+use crate::ops::Mode;
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 3600);
 
@@ -63,16 +60,12 @@ impl Mutex {
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
-pub struct RwLock {
-    pub(crate) engine: Arc<Engine>,
-    pub(crate) name: Name,
-    pub(crate) owner: Option<Arc<Holdings>>,
-}
+pub struct RwLock(pub(crate) Handle);
 
 impl RwLock {
     /// Waits until the writers that came earlier have left.
     pub fn read(&self) -> Acquire {
-        self.acquire(1)
+        Acquire::shared(&self.0)
     }
 
     /// Reads only if no writer holds the lock or waits for it.
@@ -82,16 +75,11 @@ impl RwLock {
 
     /// Waits until everyone who came earlier has left.
     pub fn write(&self) -> Acquire {
-        self.acquire(EXCLUSIVE)
+        Acquire::exclusive(&self.0)
     }
 
     /// Writes only if the lock is free and nobody is waiting.
     pub fn try_write(&self) -> Acquire {
         self.write().mode(Mode::Try)
-    }
-
-    fn acquire(&self, weight: u32) -> Acquire {
-        Acquire::new(&self.engine, &self.name, Kind::Lock, weight, EXCLUSIVE)
-            .owner(self.owner.clone())
     }
 }

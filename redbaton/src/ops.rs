@@ -1,5 +1,6 @@
 //! What the client asks of a server and what it hears back, whatever the format on the wire.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use bytes::Bytes;
 
 use crate::clock::Time;
 use crate::error::Error;
+use crate::format::Format;
 use crate::name::Name;
 
 /// Names a ticket, a claim or a call within one client's bucket. Ids rise and are never reused.
@@ -61,6 +63,7 @@ impl Mode {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Terms {
     pub(crate) name: Name,
+    pub(crate) format: Format,
     pub(crate) kind: Kind,
     pub(crate) mode: Mode,
     pub(crate) limit: u32,
@@ -81,7 +84,8 @@ pub(crate) struct Renewal {
     pub(crate) terms: Arc<Terms>,
     /// Lower than the terms say after a downgrade.
     pub(crate) weight: u32,
-    pub(crate) granted: bool,
+    /// Its token, if the client knows that it is granted.
+    pub(crate) token: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -118,6 +122,68 @@ impl Batch {
     pub(crate) fn len(&self) -> usize {
         self.renewals.len() + self.releases.len() + self.acquires.len() + self.calls.len()
     }
+
+    /// The name of each operation, in order.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &Name> {
+        (self.renewals.iter().map(|renewal| &renewal.terms.name))
+            .chain(self.releases.iter().map(|release| &release.terms.name))
+            .chain(self.acquires.iter().map(|acquire| &acquire.terms.name))
+            .chain(self.calls.iter().map(|(_, call)| &call.name))
+    }
+
+    /// The renewals and acquires, in the order of their outcomes.
+    pub(crate) fn asks(&self) -> impl Iterator<Item = Ask<'_>> {
+        self.renewals.iter().map(Renewal::ask).chain(self.acquires.iter().map(Acquire::ask))
+    }
+
+    /// Moves the renewals and acquires that are `chosen` into a batch of their own.
+    pub(crate) fn extract(&mut self, chosen: impl Fn(Ask<'_>) -> bool) -> Self {
+        Self {
+            renewals: self.renewals.extract_if(.., |renewal| chosen(renewal.ask())).collect(),
+            acquires: self.acquires.extract_if(.., |acquire| chosen(acquire.ask())).collect(),
+            sent: self.sent,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn split(self, slot_of: impl Fn(&Name) -> u16) -> BTreeMap<u16, Self> {
+        let mut parts = BTreeMap::<_, Self>::new();
+        for renewal in self.renewals {
+            parts.entry(slot_of(&renewal.terms.name)).or_default().renewals.push(renewal);
+        }
+        for release in self.releases {
+            parts.entry(slot_of(&release.terms.name)).or_default().releases.push(release);
+        }
+        for acquire in self.acquires {
+            parts.entry(slot_of(&acquire.terms.name)).or_default().acquires.push(acquire);
+        }
+        for call in self.calls {
+            parts.entry(slot_of(&call.1.name)).or_default().calls.push(call);
+        }
+        parts.values_mut().for_each(|part| part.sent = self.sent);
+        parts
+    }
+}
+
+/// A renewal or an acquire: a ticket asking how it stands.
+#[derive(Clone, Copy)]
+pub(crate) struct Ask<'a> {
+    pub(crate) id: Id,
+    pub(crate) terms: &'a Terms,
+    /// The client knew of a grant when it asked.
+    pub(crate) granted: bool,
+}
+
+impl Renewal {
+    fn ask(&self) -> Ask<'_> {
+        Ask { id: self.id, terms: &self.terms, granted: self.token.is_some() }
+    }
+}
+
+impl Acquire {
+    fn ask(&self) -> Ask<'_> {
+        Ask { id: self.id, terms: &self.terms, granted: false }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -136,6 +202,8 @@ pub(crate) enum Outcome {
     Revoked,
     /// The server kept no ticket.
     Refused(Error),
+    /// The attempt is over, but the server may have kept something of it.
+    Failed(Error),
     Answer(Answer),
 }
 

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use crate::engine::Engine;
+use crate::format::Format;
+use crate::handle::Handle;
 use crate::mutex::{Mutex, RwLock};
-use crate::name::Name;
 use crate::reentry::Holdings;
 
 /// An identity under which locks are re-entrant. Its clones are the same owner.
@@ -35,6 +36,6 @@ impl Owner {
     /// Returns the rw-lock called `name`, re-entrant for this owner.
     pub fn rwlock(&self, name: impl AsRef<[u8]>) -> RwLock {
         let owner = Some(Arc::clone(&self.holdings));
-        RwLock { engine: Arc::clone(&self.engine), name: Name::new(name), owner }
+        RwLock(Handle { owner, ..Handle::new(&self.engine, name, Format::Native) })
     }
 }

@@ -8,18 +8,32 @@ use parking_lot::Mutex;
 use crate::error::{Error, Result, invalid};
 use crate::name::Name;
 use crate::ops::Terms;
-use crate::section::Section;
+use crate::section::{Hold, Section};
 
 #[derive(Debug, Default)]
 pub(crate) struct Holdings(Mutex<HashMap<Name, Weak<Section>>>);
 
 impl Holdings {
     /// Returns the hold that already satisfies `terms`, if there is one.
-    pub(crate) fn reenter(&self, terms: &Terms) -> Result<Option<Arc<Section>>> {
-        let Some(section) = self.0.lock().get(&terms.name).and_then(Weak::upgrade) else {
+    pub(crate) fn reenter(
+        &self,
+        terms: &Terms,
+        others: &[Arc<Terms>],
+    ) -> Result<Option<Arc<Section>>> {
+        let find = |terms: &Terms| self.0.lock().get(&terms.name).and_then(Weak::upgrade);
+        let Some(section) = find(terms).or_else(|| others.iter().find_map(|terms| find(terms)))
+        else {
             return Ok(None);
         };
-        let claim = &section.first.claim;
+        if !others.is_empty() {
+            return Err(invalid!(
+                "this owner holds one of the names, and a multi-lock cannot re-enter"
+            ));
+        }
+        let Hold { claim, terms: held, .. } = &section.first;
+        if held.format != terms.format {
+            return Err(invalid!("this owner holds the name in another format"));
+        }
         if claim.lane.with(|state| state.weight(claim.id)).map_err(Error::Lost)? < terms.weight {
             return Err(invalid!(
                 "this owner reads the lock, so it would wait for itself to write"

@@ -1,9 +1,6 @@
-use std::sync::Arc;
-
 use crate::acquire::Acquire;
-use crate::engine::Engine;
 use crate::error::{Result, invalid};
-use crate::name::Name;
+use crate::handle::Handle;
 use crate::ops::{Kind, Mode};
 use crate::wire::call;
 
@@ -22,24 +19,14 @@ use crate::wire::call;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Semaphore {
-    pub(crate) engine: Arc<Engine>,
-    pub(crate) name: Name,
+    pub(crate) handle: Handle,
     pub(crate) limit: u32,
 }
 
 impl Semaphore {
     /// Waits for `permits` permits, from one up to this handle's limit.
     pub fn acquire(&self, permits: u32) -> Acquire {
-        let within = match (permits, self.limit) {
-            (0, _) => Err(invalid!("at least one permit must be asked for")),
-            (_, limit) if permits > limit => {
-                Err(invalid!("{permits} permits were asked for, but the limit is {limit}"))
-            }
-            _ => Ok(()),
-        };
-        Acquire::new(&self.engine, &self.name, Kind::Semaphore, permits, self.limit)
-            .provided(check_limit(self.limit))
-            .provided(within)
+        Acquire::permits(&self.handle, permits, self.limit)
     }
 
     /// Takes `permits` permits only if they are free and nobody is waiting.
@@ -54,7 +41,7 @@ impl Semaphore {
     /// Cancelling has no effect.
     pub async fn available(&self) -> Result<u32> {
         check_limit(self.limit)?;
-        let summary = self.engine.inspect(&self.name, Kind::Semaphore, self.limit).await?;
+        let summary = self.handle.inspect(Kind::Semaphore, self.limit).await?;
         Ok(summary.map_or(self.limit, |summary| summary.limit.saturating_sub(summary.used)))
     }
 
@@ -71,7 +58,7 @@ impl Semaphore {
     /// If cancelled, the change is made once or not at all.
     pub async fn resize(&self, limit: u32) -> Result<()> {
         check_limit(self.limit.min(limit))?;
-        self.engine.call(call::resize(&self.name, self.limit, limit)).await.map(drop)
+        self.handle.call(call::resize(&self.handle.name, self.limit, limit)).await.map(drop)
     }
 }
 

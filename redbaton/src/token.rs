@@ -26,3 +26,13 @@ impl fmt::Display for Token {
         self.0.fmt(f)
     }
 }
+
+/// Stands in for the [`Token`] of a [foreign format](crate::foreign) that has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unfenced;
+
+impl From<Token> for Unfenced {
+    fn from(_: Token) -> Self {
+        Self
+    }
+}

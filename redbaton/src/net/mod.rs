@@ -18,6 +18,7 @@ use self::dial::Dialer;
 pub(crate) use self::fault::Fault;
 pub(crate) use self::node::Node;
 use self::pool::Pool;
+pub(crate) use self::pool::Purpose;
 use self::witnesses::Witnesses;
 use crate::clock::{Clock, Time};
 use crate::config::{Config, Target};
@@ -53,7 +54,7 @@ impl Network {
         let mut is_cluster = false;
         if witnesses.is_none() {
             let seed = servers.dialer.address();
-            match &servers.get(&seed).await?.facts.mode[..] {
+            match &servers.get(&seed, Purpose::Commands).await?.facts.mode[..] {
                 "sentinel" => {
                     let hint = "write redis+sentinel://host:port/service";
                     return Err(invalid!("{seed} is a Sentinel; {hint}").into());
@@ -69,15 +70,33 @@ impl Network {
         Ok(Self { servers, witnesses, is_cluster, clock, trust })
     }
 
+    /// Looks up a slot's primary afresh.
     pub(crate) async fn primary(&self, slot: u16) -> Result<Address, Fault> {
-        match &self.witnesses {
-            Some(witnesses) => witnesses.primary(slot, self.clock.now(), RECENT).await,
-            None => Ok(self.servers.dialer.address()),
-        }
+        self.primary_within(slot, RECENT).await
     }
 
-    pub(crate) async fn node(&self, address: &Address) -> Result<Arc<Node>, Fault> {
-        self.servers.get(address).await
+    /// Connects to the primary that can be vouched for just now.
+    pub(crate) async fn current_primary(
+        &self,
+        slot: u16,
+        purpose: Purpose,
+    ) -> Result<Arc<Node>, Fault> {
+        self.node(&self.primary_within(slot, self.trust).await?, purpose).await
+    }
+
+    pub(crate) async fn node(
+        &self,
+        address: &Address,
+        purpose: Purpose,
+    ) -> Result<Arc<Node>, Fault> {
+        self.servers.get(address, purpose).await
+    }
+
+    async fn primary_within(&self, slot: u16, age: Duration) -> Result<Address, Fault> {
+        match &self.witnesses {
+            Some(witnesses) => witnesses.primary(slot, self.clock.now(), age).await,
+            None => Ok(self.servers.dialer.address()),
+        }
     }
 
     /// Checks that what `primary` said no later than `at` may be believed.

@@ -95,6 +95,22 @@ impl Node {
         reply.and_then(|value| Ok(T::from_redis_value(value)?)).map_err(|error| self.fail(&error))
     }
 
+    /// Sends an `EVALSHA`, loading `source` if the server does not have it.
+    pub(crate) async fn run_script<T: FromRedisValue>(
+        &self,
+        command: &Cmd,
+        source: &str,
+        asking: bool,
+    ) -> Result<T, Fault> {
+        match self.send(command, asking).await {
+            Err(Fault::NoScript) => {
+                self.query::<Value>(redis::cmd("SCRIPT").arg("LOAD").arg(source)).await?;
+                self.send(command, asking).await
+            }
+            reply => reply,
+        }
+    }
+
     /// Returns the messages that will come on `channel`, once it is subscribed to. They end when
     /// the connection or the subscription does.
     pub(crate) fn inbox(&self, channel: &[u8]) -> mpsc::UnboundedReceiver<Bytes> {
@@ -103,6 +119,12 @@ impl Node {
             open.inboxes.insert(channel.to_vec(), sender);
         }
         receiver
+    }
+
+    pub(crate) fn close_inbox(&self, channel: &[u8]) {
+        if let Some(open) = &mut *self.open.lock() {
+            open.inboxes.remove(channel);
+        }
     }
 
     pub(crate) fn hung_up(&self) -> Fault {

@@ -12,10 +12,20 @@ use super::node::Node;
 
 type Attempt = Shared<BoxFuture<'static, Result<Arc<Node>, Fault>>>;
 
-/// At most one connection to each address. Those who ask while it opens share the attempt.
+/// What a connection is for. Native locks need only the first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Purpose {
+    Commands,
+    /// A channel per name, whose traffic must not delay renewals.
+    Subscriptions,
+    /// `WAIT`, which holds back everything behind it.
+    Blocking,
+}
+
+/// At most one connection to each address for each purpose. Those who ask while it opens share the attempt.
 pub(super) struct Pool {
     pub(super) dialer: Dialer,
-    nodes: Mutex<BTreeMap<Address, Attempt>>,
+    nodes: Mutex<BTreeMap<(Address, Purpose), Attempt>>,
 }
 
 impl Pool {
@@ -23,12 +33,12 @@ impl Pool {
         Self { dialer, nodes: Mutex::default() }
     }
 
-    pub(super) fn get(&self, address: &Address) -> Attempt {
+    pub(super) fn get(&self, address: &Address, purpose: Purpose) -> Attempt {
         let mut nodes = self.nodes.lock();
         nodes.retain(|_, attempt| {
             attempt.peek().is_none_or(|node| node.as_ref().is_ok_and(|node| node.is_open()))
         });
-        let attempt = nodes.entry(address.clone()).or_insert_with(|| {
+        let attempt = nodes.entry((address.clone(), purpose)).or_insert_with(|| {
             let opening = Node::open(self.dialer.clone(), address.clone());
             let attempt = opening.map(|node| node.map(Arc::new)).boxed().shared();
             // It must run to its end even if those who asked lose interest.

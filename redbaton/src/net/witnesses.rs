@@ -10,14 +10,14 @@ use tokio::sync::Mutex;
 
 use super::address::Address;
 use super::fault::Fault;
-use super::pool::Pool;
+use super::pool::{Pool, Purpose};
 use super::testimony::{Hearing, Testimony};
 use super::{cluster, sentinel};
 use crate::clock::{Clock, Time};
 use crate::error::Error;
 
 /// How long witnesses that do not settle a hearing are waited for, once any has answered.
-const STRAGGLING: Duration = Duration::from_millis(500);
+const STRAGGLING: Duration = Duration::from_millis(250);
 
 pub(super) struct Witnesses {
     pool: Arc<Pool>,
@@ -95,7 +95,7 @@ impl Witnesses {
     }
 
     async fn ask(&self, witness: Address) -> Result<Testimony, Fault> {
-        let node = self.pool.get(&witness).await?;
+        let node = self.pool.get(&witness, Purpose::Commands).await?;
         match &self.service {
             Some(service) => sentinel::testify(&node, service).await,
             None => cluster::testify(&node).await,

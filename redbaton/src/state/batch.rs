@@ -7,7 +7,7 @@ use super::State;
 use super::ticket::Asked;
 use crate::clock::Time;
 use crate::error::{Error, Loss};
-use crate::ops::{Acquire, Answer, Batch, Outcome, Renewal, Report};
+use crate::ops::{Acquire, Answer, Batch, Id, Outcome, Renewal, Report};
 
 /// Keeps one script from holding the server for more than a few milliseconds.
 const LARGEST_BATCH: usize = 256;
@@ -34,8 +34,9 @@ impl State {
                 if self.is_renewable(id) {
                     let ticket = self.ticket(id);
                     ticket.ask_at = Time::NEVER;
-                    let (terms, granted) = (Arc::clone(&ticket.terms), ticket.grant.is_some());
-                    batch.renewals.push(Renewal { id, terms, weight: ticket.weight, granted });
+                    let (terms, token) =
+                        (Arc::clone(&ticket.terms), ticket.grant.map(|grant| grant.token));
+                    batch.renewals.push(Renewal { id, terms, weight: ticket.weight, token });
                 }
             } else if let Some(release) = self.releases.pop_front() {
                 batch.releases.push(release);
@@ -50,31 +51,24 @@ impl State {
             }
         }
         let worth_sending = std::mem::take(&mut self.touch) || batch.len() > 0;
-        self.in_flight += usize::from(worth_sending);
+        self.in_flight += batch.len();
         worth_sending.then_some(batch)
     }
 
     pub(crate) fn complete(&mut self, batch: Batch, mut report: Report) {
-        self.in_flight -= 1;
+        self.in_flight -= batch.len();
         let new_epoch = self.heard(&report);
         let mut outcomes = std::mem::take(&mut report.outcomes).into_iter();
-        for (renewal, outcome) in batch.renewals.iter().zip(&mut outcomes) {
-            self.answered(
-                renewal.id,
-                outcome,
-                Asked { at: batch.sent, after_grant: renewal.granted },
-            );
+        for (ask, outcome) in batch.asks().zip(&mut outcomes) {
+            self.answered(ask.id, outcome, Asked { at: batch.sent, after_grant: ask.granted });
         }
         for claim in batch.releases.iter().filter_map(|release| release.claim) {
             self.finish(claim, Ok(Answer::default()));
         }
-        for (acquire, outcome) in batch.acquires.iter().zip(&mut outcomes) {
-            self.answered(acquire.id, outcome, Asked { at: batch.sent, after_grant: false });
-        }
         for ((id, _), outcome) in batch.calls.iter().zip(outcomes) {
             let result = match outcome {
                 Outcome::Answer(answer) => Ok(answer),
-                Outcome::Refused(error) => Err(error),
+                Outcome::Refused(error) | Outcome::Failed(error) => Err(error),
                 Outcome::Revoked => Err(Error::Lost(Loss::Broken)),
                 _ => Err(Error::Lost(Loss::Gone)),
             };
@@ -92,9 +86,8 @@ impl State {
     /// An acquire is never sent twice. A renewal finds out whether it ran, and if it did not, a
     /// new ticket takes its place. So an id stands for at most one grant.
     pub(crate) fn retry(&mut self, batch: Batch) {
-        self.in_flight -= 1;
-        self.renewals.extend(batch.renewals.iter().map(|renewal| renewal.id));
-        self.renewals.extend(batch.acquires.iter().map(|acquire| acquire.id));
+        self.in_flight -= batch.len();
+        self.renewals.extend(batch.asks().map(|ask| ask.id));
         self.releases.extend(batch.releases);
         let awaited = batch.calls.into_iter().filter(|(id, _)| self.is_calling(*id));
         self.calls.extend(awaited.collect::<Vec<_>>());
@@ -106,8 +99,22 @@ impl State {
         }
     }
 
+    /// Has a ticket ask again at once, and returns whether it is still waiting.
+    pub(crate) fn look(&mut self, id: Id) -> bool {
+        let waits = self.is_renewable(id) && self.tickets[&id].grant.is_none();
+        if waits {
+            self.ticket(id).ask_at = self.now;
+            self.schedule(id);
+        }
+        waits
+    }
+
+    pub(crate) fn newest_id(&self) -> Id {
+        self.last_id
+    }
+
     pub(crate) fn connected(&mut self, greeting: &Report) {
-        (self.outage, self.touch) = (None, false);
+        self.touch = false;
         // A greeting does not count as progress: it may be all that this server ever answers.
         let last_heard = self.last_heard;
         self.heard(greeting);
@@ -138,7 +145,7 @@ impl State {
 
     /// Returns whether the epoch changed.
     fn heard(&mut self, report: &Report) -> bool {
-        self.last_heard = self.now;
+        (self.last_heard, self.outage) = (self.now, None);
         self.grace_until = self.now + report.grace_left;
         std::mem::replace(&mut self.epoch, report.epoch) != report.epoch
     }

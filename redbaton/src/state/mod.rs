@@ -41,6 +41,7 @@ pub(crate) struct State {
     touch: bool,
     /// Until when a touch that fails is tried again.
     touch_until: Time,
+    /// Operations that were sent and not yet answered.
     in_flight: usize,
 
     epoch: u64,

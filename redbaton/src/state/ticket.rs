@@ -41,7 +41,7 @@ pub(super) struct Ticket {
 
 #[derive(Clone, Copy)]
 pub(super) struct Grant {
-    token: u64,
+    pub(super) token: u64,
     tokens: u8,
     epoch: u64,
 }
@@ -147,7 +147,9 @@ impl State {
             }
             Outcome::Gone => return self.lose(id, Loss::Gone),
             Outcome::Revoked => return self.lose(id, Loss::Broken),
-            Outcome::Refused(error) => return self.finish_riders(id, &Err(error)),
+            Outcome::Refused(error) | Outcome::Failed(error) => {
+                return self.finish_riders(id, &Err(error));
+            }
             Outcome::Answer(answer) => {
                 ticket.sent = false;
                 return self.finish_riders(id, &Ok(answer));
@@ -202,7 +204,7 @@ impl State {
     /// Releases or cancels a ticket, if it still exists. Its riders queue again.
     pub(super) fn retire(&mut self, id: Id, claim: Option<Id>) {
         if let Some(Ticket { terms, used, sent: true, .. }) = self.remove_ticket(id) {
-            let moot_at = self.now + terms.lease;
+            let moot_at = self.now + terms.format.outlives(terms.lease);
             self.releases.push_back(Release { id, terms, used, claim, moot_at });
         }
     }
@@ -224,6 +226,9 @@ impl State {
     /// Queues a request if one is due, and sets the ticket's timer.
     pub(super) fn schedule(&mut self, id: Id) {
         let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
+        if ticket.used && !ticket.terms.format.is_renewed() {
+            ticket.ask_at = Time::NEVER;
+        }
         if !ticket.lost && !ticket.asking && ticket.ask_at <= self.now {
             ticket.asking = true;
             if ticket.sent {

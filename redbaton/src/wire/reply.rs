@@ -9,7 +9,7 @@ use crate::holder::Holder;
 use crate::ops::{Answer, Batch, FullId, Id, Kind, Outcome, Report};
 use crate::token::Token;
 
-pub(super) type Parsed<T> = Result<T, TryGetError>;
+pub(crate) type Parsed<T> = Result<T, TryGetError>;
 
 impl From<TryGetError> for Error {
     fn from(_: TryGetError) -> Self {
@@ -36,9 +36,7 @@ pub(crate) fn decode(mut bytes: Bytes, batch: &Batch) -> Parsed<Reply> {
     let length = bytes.try_get_u32()?;
     let mut told = entries(take(&mut bytes, length as usize)?, block)?.into_iter().peekable();
 
-    let ids = (batch.renewals.iter().map(|renewal| renewal.id))
-        .chain(batch.acquires.iter().map(|acquire| acquire.id))
-        .chain(batch.calls.iter().map(|(id, _)| *id));
+    let ids = batch.asks().map(|ask| ask.id).chain(batch.calls.iter().map(|(id, _)| *id));
     // The script mentions every operation but an acquire that found the lock free.
     let outcomes = ids.map(|id| match told.next_if(|(about, _)| *about == id) {
         Some((_, outcome)) => outcome,
@@ -115,7 +113,7 @@ pub(super) fn full_id(bytes: &mut Bytes) -> Parsed<FullId> {
     Ok(id)
 }
 
-pub(super) fn take(bytes: &mut Bytes, requested: usize) -> Parsed<Bytes> {
+pub(crate) fn take(bytes: &mut Bytes, requested: usize) -> Parsed<Bytes> {
     match bytes.len() {
         available if available < requested => Err(TryGetError { requested, available }),
         _ => Ok(bytes.split_to(requested)),

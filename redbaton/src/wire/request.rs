@@ -103,11 +103,7 @@ impl Session {
             write(scratch);
             command.arg(&scratch[..]);
         };
-        let names = (batch.renewals.iter().map(|renewal| &renewal.terms.name))
-            .chain(batch.releases.iter().map(|release| &release.terms.name))
-            .chain(batch.acquires.iter().map(|acquire| &acquire.terms.name))
-            .chain(batch.calls.iter().map(|(_, call)| &call.name));
-        for name in names {
+        for name in batch.names() {
             push(&|field| {
                 field.put_u8(b'L');
                 field.put_slice(name.as_bytes());
@@ -122,7 +118,7 @@ impl Session {
         for renewal in &batch.renewals {
             push(renewal.id, &|body| {
                 body.put_u32(renewal.weight);
-                body.put_slice(&[renewal.granted.into(), polls.into()]);
+                body.put_slice(&[renewal.token.is_some().into(), polls.into()]);
             });
         }
         for release in &batch.releases {
