@@ -2,40 +2,6 @@
 
 local NONE, ANSWER = records.NONE, mail.ANSWER
 
-local function summarize(lock, most)
-  if records.vacant(lock) then
-    return ''
-  end
-  local parts = {
-    pack('>B I4 I4 I6 c15 I2', lock.kind, lock.limit, lock.used,
-      max(0, lock.keep_until - now), lock.latest, #lock.extra),
-    lock.extra,
-  }
-  -- The latest holder comes first, so that a caller who wants only it need not walk the list.
-  if lock.used > 0 and lock.latest ~= NONE then
-    parts[3] = mail.describe(records.ticket(lock.latest))
-  end
-  local id = lock.head
-  while id ~= NONE and most > 0 do
-    local ticket = records.ticket(id)
-    if id ~= lock.latest and ticket.renewed + ticket.lease > now then
-      parts[#parts + 1] = mail.describe(ticket)
-    end
-    id, most = ticket.after, most - 1
-  end
-  parts[#parts + 1] = id ~= NONE and '\1' or '\0'
-  return table.concat(parts)
-end
-
-local function inspect(lock, args)
-  local kind, limit, most = unpack_record('>B I4 I2', args)
-  if kind > 0 then
-    local refusal, detail = queue.adopt(lock, kind, limit)
-    if refusal then return refusal, detail end
-  end
-  return ANSWER, now, summarize(lock, most)
-end
-
 local function resize(lock, args)
   local declared, limit = unpack_record('>I4 I4', args)
   local refusal, detail = queue.adopt(lock, records.SEMAPHORE, declared)
@@ -80,8 +46,35 @@ local function release(lock, id)
   return ANSWER
 end
 
-local READ_ONLY = 1
-local handlers = { inspect, resize, detach, release, latch.create, latch.count_down, latch.delete }
+-- An exclusive ticket answers for every token of its turn.
+local function has_token(lock, ticket, token)
+  local tokens = lock.kind == records.LOCK and ticket.weight == lock.limit and LONGEST_TURN or 1
+  return ticket.token > 0 and ticket.token <= token and token < ticket.token + tokens
+end
+
+local function revoke(lock, args)
+  local token, id = unpack_record('>I8', args), lock.head
+  while id ~= NONE and not has_token(lock, records.ticket(id), token) do
+    id = records.ticket(id).after
+  end
+  local ticket = id ~= NONE and holder(lock, id)
+  if not ticket then
+    return mail.GONE
+  elseif not has(ticket.flags, records.REVOKED) then
+    ticket.flags = ticket.flags + records.REVOKED
+  end
+  ticket.lease = min(ticket.lease, now - ticket.renewed + max_lease)
+  queue.track(lock, ticket)
+  queue.warn_next(lock)
+  mail.notify(ticket, mail.REVOKED)
+  return ANSWER, ticket.renewed + ticket.lease - now
+end
+
+local READ_ONLY = 2
+local handlers = {
+  inspect.one, inspect.page,
+  resize, detach, release, revoke, latch.create, latch.count_down, latch.delete,
+}
 
 -- A call that changes something leaves a receipt, which answers it if it is sent again.
 return function(lock, body)

@@ -5,7 +5,7 @@ local mail = {
   WRONG_KIND = 8, WRONG_LIMIT = 9, TOO_MANY = 10, CHANGED = 11, LOOK = 12, ANSWER = 13,
 }
 
-local outcomes, notices, listening = {}, {}, { [client] = true }
+local outcomes, notices, identities, listening = {}, {}, {}, { [client] = true }
 local sharded = has(options, SHARDED)
 
 function mail.entry(id, code, number, text)
@@ -45,11 +45,12 @@ end
 function mail.describe(ticket)
   local identity = ''
   if not has(ticket.flags, records.DETACHED) then
-    local owner = read('S' .. sub(ticket.id, 1, 9))
-    identity = owner and sub(owner, 13) or '\0\0\0\0\0'
+    local owner = sub(ticket.id, 1, 9)
+    identity = identities[owner] or sub(read('S' .. owner) or string.rep('\0', 17), 13)
+    identities[owner] = identity
   end
   local age = max(0, now_us - (ticket.token > 0 and ticket.token or ticket.since))
-  return pack('>c15 B I4 I7 I7 I4 I2', ticket.id, ticket.flags, ticket.weight, ticket.token, age,
+  return pack('>B I4 I7 I7 I4 I2', ticket.flags, ticket.weight, ticket.token, age,
     max(0, ticket.renewed + ticket.lease - now), #identity + #ticket.label)
     .. identity .. ticket.label
 end

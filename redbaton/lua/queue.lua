@@ -29,7 +29,7 @@ end
 function queue.remove(lock, ticket)
   records.unlink(lock, ticket)
   if ticket.token > 0 then
-    lock.used = lock.used - ticket.weight
+    lock.used, lock.holders = lock.used - ticket.weight, lock.holders - 1
     if lock.used == 0 then lock.check_at, lock.scan = NEVER, NONE end
     if lock.latest == ticket.id then queue.announce(lock, NONE) end
   end
@@ -76,7 +76,7 @@ end
 
 local function grant(lock, ticket)
   draw_token(lock, ticket)
-  lock.used = lock.used + ticket.weight
+  lock.used, lock.holders = lock.used + ticket.weight, lock.holders + 1
   queue.track(lock, ticket)
   queue.announce(lock, ticket.id)
 end

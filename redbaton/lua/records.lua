@@ -12,7 +12,7 @@ local NONE, NEVER = records.NONE, records.NEVER
 
 local REQUEST = '>c15 B B I4 I4 I4'
 local GRANT, GRANT_LENGTH = '>I6 I7', 13
-local QUEUE = '>c1 B I4 I4 I4 c15 c15 c15 c15 c15 I6 I6 I6'
+local QUEUE = '>c1 B I4 I4 I4 I4 I4 c15 c15 c15 c15 c15 I6 I6 I6'
 local TICKET = '>B I4 I4 I6 I7 I7 c15 c15'
 
 local tickets = {}
@@ -30,16 +30,16 @@ end
 -- Returns the lock in `field`, whose value is `record`. A lock nobody uses has no kind.
 function records.lock(field, record)
   local lock = {
-    kind = false, limit = 0, declared = 0, used = 0,
+    kind = false, limit = 0, declared = 0, used = 0, holders = 0, size = 0,
     head = NONE, tail = NONE, cursor = NONE, scan = NONE, latest = NONE,
     check_at = NEVER, soonest = NEVER, keep_until = 0, extra = '',
     stored = record, drew = false, alone = true,
   }
   if record and sub(record, 1, 1) == 'Q' then
     local _, rest
-    _, lock.kind, lock.limit, lock.declared, lock.used, lock.head, lock.tail, lock.cursor,
-      lock.scan, lock.latest, lock.check_at, lock.soonest, lock.keep_until, rest =
-      unpack_record(QUEUE, record)
+    _, lock.kind, lock.limit, lock.declared, lock.used, lock.holders, lock.size, lock.head,
+      lock.tail, lock.cursor, lock.scan, lock.latest, lock.check_at, lock.soonest, lock.keep_until,
+      rest = unpack_record(QUEUE, record)
     lock.extra, lock.alone = sub(record, rest), false
   elseif record then
     -- A sole holder is stored as its request followed by its grant.
@@ -49,6 +49,7 @@ function records.lock(field, record)
     tickets[ticket.id] = ticket
     lock.kind, lock.limit, lock.declared, lock.used = kind, limit, limit, ticket.weight
     lock.head, lock.tail, lock.latest = ticket.id, ticket.id, ticket.id
+    lock.holders, lock.size = 1, 1
     lock.check_at, lock.drew = ticket.renewed + ticket.lease, ticket.token >= first_token
   end
   opened[field] = lock
@@ -87,7 +88,7 @@ local function join(lock, before, after)
 end
 
 function records.link(lock, ticket, before, after)
-  tickets[ticket.id] = ticket
+  tickets[ticket.id], lock.size = ticket, lock.size + 1
   join(lock, before, ticket.id)
   join(lock, ticket.id, after)
 end
@@ -97,7 +98,7 @@ function records.unlink(lock, ticket)
   join(lock, ticket.before, ticket.after)
   if lock.cursor == id then lock.cursor = ticket.after end
   if lock.scan == id then lock.scan = ticket.after end
-  tickets[id] = false
+  tickets[id], lock.size = false, lock.size - 1
   if ticket.stored then changed[id] = false end
 end
 
@@ -115,8 +116,9 @@ local function encode_lock(lock)
     return pack(REQUEST, sole.id, lock.kind, sole.flags, lock.limit, sole.weight, sole.lease)
       .. sole.label .. pack(GRANT, sole.renewed, sole.token)
   end
-  return pack(QUEUE, 'Q', lock.kind, lock.limit, lock.declared, lock.used, lock.head, lock.tail,
-    lock.cursor, lock.scan, lock.latest, lock.check_at, lock.soonest, lock.keep_until) .. lock.extra
+  return pack(QUEUE, 'Q', lock.kind, lock.limit, lock.declared, lock.used, lock.holders, lock.size,
+    lock.head, lock.tail, lock.cursor, lock.scan, lock.latest, lock.check_at, lock.soonest,
+    lock.keep_until) .. lock.extra
 end
 
 -- Comparing encodings spares the queue from tracking what it touched.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tracing::Instrument;
 
 use crate::clock::{Time, millis_within};
 use crate::config::MIN_LEASE;
@@ -16,6 +17,7 @@ use crate::name::check_length;
 use crate::ops::{EXCLUSIVE, Kind, Mode, Terms};
 use crate::reentry::Holdings;
 use crate::section::{Hold, Section};
+use crate::telemetry;
 use crate::token::Token;
 
 /// An attempt to acquire. Set its options, then `.await` it for a [`Guard`].
@@ -247,7 +249,13 @@ async fn take_all(
 async fn take(engine: &Engine, terms: &Arc<Terms>, deadline: Time) -> Result<Hold> {
     let claim = engine.enqueue(terms, deadline)?;
     let granted = poll_fn(|cx| claim.lane.with(|state| state.poll_grant(claim.id, cx.waker())));
-    Ok(Hold { token: Token(granted.await?), claim, terms: Arc::clone(terms) })
+    let span = tracing::debug_span!("acquire", name = ?terms.name, weight = terms.weight);
+    let token = granted.instrument(span).await.inspect_err(|error| {
+        telemetry::failed(error);
+        tracing::debug!(name = ?terms.name, %error, "not acquired");
+    })?;
+    tracing::debug!(name = ?terms.name, token, "acquired");
+    Ok(Hold { token: Token(token), claim, terms: Arc::clone(terms) })
 }
 
 impl<T: 'static> IntoFuture for Acquire<T> {

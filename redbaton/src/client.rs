@@ -11,10 +11,11 @@ use crate::handle::Handle;
 use crate::hold_id::{HoldId, lifetime_ms};
 use crate::latch::Latch;
 use crate::mutex::{Mutex, RwLock};
+use crate::net::Purpose;
 use crate::ops::Mode;
 use crate::owner::Owner;
 use crate::semaphore::Semaphore;
-use crate::wire::call;
+use crate::wire::{bucket, call};
 
 /// A connection to one namespace. Clones share it, and one per process is enough.
 ///
@@ -55,6 +56,38 @@ impl Client {
     /// If cancelled, the namespace may have been created.
     pub async fn init(url: impl AsRef<str>) -> Result<Self> {
         Self::start(Config::parse(url.as_ref())?, Start::Init).await
+    }
+
+    /// Deletes the namespace at `url` with all that is in it, which needs the right to `DEL`.
+    ///
+    /// To clients that still use it this is a flush: holders are told, and a grace follows. Stop
+    /// them first if the namespace is to come back with a shorter `max_lease`.
+    ///
+    /// # Cancel safety
+    ///
+    /// If cancelled, the deletion may still complete.
+    pub async fn delete_namespace(url: impl AsRef<str>) -> Result<()> {
+        let client = Self::start(Config::parse(url.as_ref())?, Start::ForeignOnly).await?;
+        let delete = |engine: Arc<Engine>| async move {
+            let network = &engine.fleet.network;
+            for index in 0..bucket::count(network.is_cluster) {
+                let (key, slot) = bucket::locate(&engine.config.namespace, index);
+                let deleted = async {
+                    let node = network.current_primary(slot, Purpose::Commands).await?;
+                    // Only a bucket has a layout, so another program's key is left alone.
+                    match node
+                        .query::<Option<Vec<u8>>>(redis::cmd("HGET").arg(&key).arg("layout"))
+                        .await?
+                    {
+                        Some(_) => node.query(redis::cmd("DEL").arg(&key)).await,
+                        None => Ok(()),
+                    }
+                };
+                deleted.await.map_err(|fault| fault.about(&key))?;
+            }
+            Ok(())
+        };
+        client.engine.on_own_runtime(delete).await
     }
 
     async fn start(config: Config, start: Start) -> Result<Self> {

@@ -84,7 +84,7 @@ impl Election {
         let Some(mut summary) = self.handle.inspect(Kind::Election, 1).await? else {
             return Ok(Default::default());
         };
-        let holder = summary.tickets.pop().map(|ticket| ticket.holder);
+        let holder = summary.tickets.pop();
         Ok((
             holder.map(|holder| Leader { value: holder.label, term: holder.token }),
             summary.latest,

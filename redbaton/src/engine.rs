@@ -19,7 +19,7 @@ use crate::name::Name;
 use crate::net::Network;
 use crate::ops::Terms;
 use crate::state::State;
-use crate::wire::bucket::{self, CLUSTER_BUCKETS};
+use crate::wire::bucket;
 use crate::wire::request::Session;
 
 const LONGEST_FOREIGN_LEASE: Duration = Duration::from_secs(24 * 3600);
@@ -38,6 +38,7 @@ pub(crate) struct Engine {
     pub(crate) config: Config,
     pub(crate) fleet: Arc<Fleet>,
     foreign: Arc<Lane>,
+    runtime: tokio::runtime::Handle,
 }
 
 impl Engine {
@@ -76,11 +77,8 @@ impl Engine {
         };
         let network = Network::discover(&config, clock).await;
         let network = Arc::new(network.map_err(|fault| fault.about(&config.namespace))?);
-        let buckets = match start {
-            Start::ForeignOnly => 0,
-            _ if network.is_cluster => CLUSTER_BUCKETS,
-            _ => 1,
-        };
+        let buckets =
+            if start == Start::ForeignOnly { 0 } else { bucket::count(network.is_cluster) };
         let shelter = config.grace() - network.watch_interval().unwrap_or(config.failover_overlap);
         let new_lane = || Arc::new(Lane::new(clock, shelter));
         let (lanes, foreign) = ((0..buckets).map(|_| new_lane()).collect(), new_lane());
@@ -90,7 +88,8 @@ impl Engine {
         let mut drivers: Vec<_> = (0..buckets).map(driver).collect();
 
         let init = start == Start::Init || config.starts_ready();
-        let engine = Self { id, config, fleet, foreign };
+        let engine =
+            Self { id, config, fleet, foreign, runtime: tokio::runtime::Handle::current() };
         match &mut drivers[..] {
             [] => drop(engine.fleet.network.primary(0).await.map_err(|fault| fault.about(""))?),
             // Bucket 0 comes first, as its layout speaks for the namespace.
@@ -147,6 +146,17 @@ impl Engine {
             claim.answer().await?;
         }
         Ok(())
+    }
+
+    /// Runs work that uses the network directly. The engine must not have been closed.
+    pub(crate) async fn on_own_runtime<T: Send + 'static, F>(
+        self: Arc<Self>,
+        work: impl FnOnce(Arc<Self>) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.runtime.spawn(work(Arc::clone(&self))).await.unwrap_or(Err(Error::Closed))
     }
 
     fn lanes(&self) -> impl Iterator<Item = &Arc<Lane>> {

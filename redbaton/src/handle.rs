@@ -38,7 +38,7 @@ impl Handle {
     }
 
     pub(crate) async fn inspect(&self, kind: Kind, limit: u32) -> Result<Option<Summary>> {
-        Ok(call::summary(self.call(call::inspect(&self.name, kind, limit)).await?)?)
+        Ok(call::summary(self.call(call::inspect(&self.name, Some(kind), limit, 0)).await?)?)
     }
 
     /// Waits until the latest holder is no longer `seen`.

@@ -20,7 +20,7 @@ impl Address {
         Self { host, port: Some(port), term: None }
     }
 
-    pub(super) fn resolve(&self, host_and_port: &str) -> Option<Self> {
+    pub(crate) fn resolve(&self, host_and_port: &str) -> Option<Self> {
         let (host, port) = host_and_port.rsplit_once(':')?;
         Some(self.peer(host, port.parse().ok()?))
     }

@@ -8,6 +8,7 @@ use super::ticket::Asked;
 use crate::clock::Time;
 use crate::error::{Error, Loss};
 use crate::ops::{Acquire, Answer, Batch, Id, Outcome, Renewal, Report};
+use crate::telemetry;
 
 /// Keeps one script from holding the server for more than a few milliseconds.
 const LARGEST_BATCH: usize = 256;
@@ -57,6 +58,7 @@ impl State {
 
     pub(crate) fn complete(&mut self, batch: Batch, mut report: Report) {
         self.in_flight -= batch.len();
+        telemetry::renewed(batch.renewals.len());
         let new_epoch = self.heard(&report);
         let mut outcomes = std::mem::take(&mut report.outcomes).into_iter();
         for (ask, outcome) in batch.asks().zip(&mut outcomes) {
@@ -145,7 +147,13 @@ impl State {
 
     /// Returns whether the epoch changed.
     fn heard(&mut self, report: &Report) -> bool {
-        (self.last_heard, self.outage) = (self.now, None);
+        self.last_heard = self.now;
+        if self.outage.take().is_some() {
+            telemetry::reconnected();
+        }
+        if report.epoch != self.epoch && !report.grace_left.is_zero() {
+            telemetry::grace_began();
+        }
         self.grace_until = self.now + report.grace_left;
         std::mem::replace(&mut self.epoch, report.epoch) != report.epoch
     }

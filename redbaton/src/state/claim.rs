@@ -10,6 +10,7 @@ use super::timers::{Alarm, Timer};
 use crate::clock::Time;
 use crate::error::{Error, Loss, Result};
 use crate::ops::{Answer, Call, Id, Terms};
+use crate::telemetry;
 
 /// The most guards and waits that a client has at once, per bucket on a cluster. Past it, new
 /// attempts fail with [`Error::Overloaded`].
@@ -29,6 +30,8 @@ pub(super) struct Claim {
     pub(super) ticket: Id,
     /// When the wait or the hold must end.
     pub(super) deadline: Time,
+    /// When the wait or the hold began.
+    since: Time,
     /// How long it bears with a silent server.
     patience: Option<Duration>,
     alarm: Alarm,
@@ -82,12 +85,14 @@ impl State {
         if let Stage::Granted(_) = self.claims[&id].stage {
             self.check_lease(self.claims[&id].ticket);
         }
+        let now = self.now;
         let claim = self.claim(id);
         let Stage::Granted(token) = claim.stage else {
             return self.poll_answer(id, waker).map_ok(|answer| answer.number);
         };
         (claim.stage, claim.patience, claim.waker) = (Stage::Held, None, None);
-        claim.deadline = Time::NEVER;
+        telemetry::waited(now - claim.since);
+        (claim.since, claim.deadline) = (now, Time::NEVER);
         let ticket = claim.ticket;
         self.ticket(ticket).used = true;
         self.set_claim_alarm(id);
@@ -130,7 +135,8 @@ impl State {
     /// Starts a release. If it is `Ok(true)`, the claim is done once the server confirms it.
     pub(crate) fn unlock(&mut self, id: Id) -> Result<bool, Loss> {
         self.validity(id)?;
-        let ticket = self.claims[&id].ticket;
+        let Claim { ticket, since, .. } = self.claims[&id];
+        telemetry::held(self.now - since);
         self.ticket(ticket).holder = None;
         let sent = self.pass_on(ticket, Some(id));
         let claim = self.claim(id);
@@ -177,6 +183,9 @@ impl State {
     /// Gives up a claim, whatever its stage.
     pub(crate) fn cancel(&mut self, id: Id) {
         let claim = self.remove_claim(id);
+        if let Stage::Held | Stage::Lost(_) = claim.stage {
+            telemetry::held(self.now - claim.since);
+        }
         self.leave(id, &claim.stage, claim.ticket);
     }
 
@@ -303,7 +312,10 @@ impl State {
     fn add_claim(&mut self, stage: Stage, deadline: Time, patience: Option<Duration>) -> Id {
         let id = self.next_id();
         let alarm = Alarm::default();
-        self.claims.insert(id, Claim { stage, ticket: 0, deadline, patience, alarm, waker: None });
+        self.claims.insert(
+            id,
+            Claim { stage, ticket: 0, deadline, since: self.now, patience, alarm, waker: None },
+        );
         self.set_claim_alarm(id);
         id
     }

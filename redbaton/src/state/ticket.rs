@@ -10,6 +10,7 @@ use super::{State, lease};
 use crate::clock::Time;
 use crate::error::{Error, Loss, Result};
 use crate::ops::{Answer, Id, Mode, Outcome, Release, Terms};
+use crate::telemetry;
 
 /// No task of a turn is served later than this after the first.
 const LONGEST_TURN: Duration = Duration::from_millis(50);
@@ -179,6 +180,8 @@ impl State {
         ticket.lost = true;
         if let Some(holder) = ticket.holder.take() {
             if let Stage::Held = self.claims[&holder].stage {
+                telemetry::lost(loss);
+                tracing::warn!(name = ?self.tickets[&id].terms.name, %loss, "lock lost");
                 self.mark_lost(holder, loss);
                 self.move_riders(id);
                 return self.schedule(id);

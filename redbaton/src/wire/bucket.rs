@@ -1,13 +1,20 @@
 //! Where names live. All of this is frozen: a change would give a name a second lock.
 
 use std::sync::LazyLock;
+use std::time::Duration;
+
+use bytes::Buf;
 
 use crate::config::Config;
 use crate::name::Name;
 
-pub(crate) const CLUSTER_BUCKETS: usize = 64;
+const CLUSTER_BUCKETS: usize = 64;
 pub(crate) const SLOTS: u16 = 16384;
 const FORMAT_VERSION: u32 = 1;
+
+pub(crate) fn count(is_cluster: bool) -> usize {
+    if is_cluster { CLUSTER_BUCKETS } else { 1 }
+}
 
 pub(crate) fn of_name(name: &Name, buckets: usize) -> usize {
     match buckets {
@@ -31,6 +38,11 @@ pub(crate) fn layout(config: &Config, buckets: usize) -> String {
         config.max_lease.as_millis(),
         config.failover_overlap.as_millis(),
     )
+}
+
+/// Reads from a bucket's `clock` field when its grace ends, as time since the Unix epoch.
+pub(crate) fn grace_until(clock: &[u8]) -> Option<Duration> {
+    clock.get(14..)?.try_get_uint(6).ok().map(Duration::from_millis)
 }
 
 pub(crate) fn slot_of_tag(tag: &[u8]) -> u16 {

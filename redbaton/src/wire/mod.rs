@@ -21,7 +21,8 @@ pub(crate) const SCRIPT: &str = concat!(
     lua!("bucket"),
     "local function load_queue()\n", lua!("records"), lua!("mail"), lua!("queue"),
     "return records, mail, queue end\n",
-    "local function load_calls(records, mail, queue)\n", lua!("latch"), lua!("calls"), "end\n",
+    "local function load_calls(records, mail, queue)\n", lua!("inspect"), lua!("latch"),
+    lua!("calls"), "end\n",
     "local function sweep(records, queue)\n", lua!("sweep"), "end\n",
     lua!("batch"),
 );

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes, TryGetError};
 
+use super::request::flag;
 use crate::error::{Error, invalid};
 use crate::holder::Holder;
-use crate::ops::{Answer, Batch, FullId, Id, Kind, Outcome, Report};
+use crate::ops::{Answer, Batch, EXCLUSIVE, FullId, Id, Kind, Outcome, Report};
 use crate::token::Token;
 
 pub(crate) type Parsed<T> = Result<T, TryGetError>;
@@ -67,8 +68,8 @@ fn outcome(code: u8, number: u64, mut text: Bytes, block: (u64, u8)) -> Parsed<O
         3 => Outcome::Gone,
         4 => Outcome::Revoked,
         5 => {
-            let holder = text.has_remaining().then(|| description(&mut text)).transpose()?;
-            Outcome::Refused(Error::Busy { holder: holder.map(|ticket| Box::new(ticket.holder)) })
+            let holder = text.has_remaining().then(|| ticket(&mut text)).transpose()?;
+            Outcome::Refused(Error::Busy { holder: holder.map(Box::new) })
         }
         6 => Outcome::Refused(Error::Recovering { remaining: time }),
         7 => Outcome::Refused(Error::AlreadyRan { next_in: time }),
@@ -89,13 +90,11 @@ pub(super) fn kind(number: u64) -> Kind {
     }
 }
 
-/// A ticket as the script describes it. One that waits has a token of zero.
-pub(crate) struct Description {
-    pub(crate) holder: Holder,
-}
-
-pub(super) fn description(bytes: &mut Bytes) -> Parsed<Description> {
-    let (_id, _flags, _weight) = (full_id(bytes)?, bytes.try_get_u8()?, bytes.try_get_u32()?);
+/// Reads the script's description of a ticket.
+pub(super) fn ticket(bytes: &mut Bytes) -> Parsed<Holder> {
+    let flags = bytes.try_get_u8()?;
+    let (detached, broken) = (flags & flag::DETACHED != 0, flags & flag::REVOKED != 0);
+    let permits = Some(bytes.try_get_u32()?).filter(|&weight| weight != EXCLUSIVE);
     let token = Token(bytes.try_get_uint(7)?);
     let age = Duration::from_micros(bytes.try_get_uint(7)?);
     let lease_left = Duration::from_millis(bytes.try_get_u32()?.into());
@@ -104,7 +103,7 @@ pub(super) fn description(bytes: &mut Bytes) -> Parsed<Description> {
     let (pid, host_length) = (rest.try_get_u32()?, rest.try_get_u8()?);
     let host = String::from_utf8_lossy(&take(&mut rest, host_length.into())?).into_owned();
     let label = String::from_utf8_lossy(&rest).into_owned();
-    Ok(Description { holder: Holder { host, pid, label, token, age, lease_left } })
+    Ok(Holder { host, pid, label, permits, token, age, lease_left, detached, broken })
 }
 
 pub(super) fn full_id(bytes: &mut Bytes) -> Parsed<FullId> {

@@ -24,6 +24,8 @@ pub(super) mod flag {
     pub(in crate::wire) const PERIODIC: u8 = 2;
     pub(in crate::wire) const OBSERVER: u8 = 4;
     pub(in crate::wire) const POLLS: u8 = 8;
+    pub(in crate::wire) const DETACHED: u8 = 16;
+    pub(in crate::wire) const REVOKED: u8 = 32;
 }
 
 /// How long after its lease a batch may still arrive. It outlasts every resend of a call.
