@@ -87,7 +87,8 @@ impl Cluster {
         &self.nodes[(index + SHARDS) % self.nodes.len()]
     }
 
-    /// Has `primary` hand over to its replica, which loses nothing.
+    /// Has `primary` hand over to its replica, which loses nothing. Unless the cluster has
+    /// [settled](Self::settle), the vote may fail and leave `primary` paused for seconds.
     pub fn failover(&self, primary: &Node) {
         self.order_failover(primary, &["CLUSTER", "FAILOVER"]);
     }

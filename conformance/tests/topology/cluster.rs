@@ -1,7 +1,5 @@
 //! Redis Cluster, reached through one seed.
 
-use std::thread;
-
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use redbaton::blocking::Block;
@@ -10,7 +8,7 @@ use rig::{Callers, Cluster, Node, Way, wait_until};
 
 use crate::contest::{Contest, queue};
 use crate::primitives::Primitives;
-use crate::support::{LEASE, LIMIT, brief, calls, clients, get, order};
+use crate::support::{LIMIT, brief, calls, clients, get, order};
 
 fn buckets(node: &Node) -> Vec<String> {
     node.query(&["KEYS", "redbaton:*"])
@@ -96,9 +94,9 @@ fn every_primitive_lives_through_resharding_and_failover() {
         cluster.begin_migration(&bucket_of(&cluster, name)).finish();
     }
     for primary in cluster.primaries() {
+        cluster.settle();
         cluster.failover(primary);
     }
-    thread::sleep(LEASE);
     primitives.hand_over();
 }
 
