@@ -1,5 +1,7 @@
 //! Redis Cluster, reached through one seed.
 
+use std::time::Instant;
+
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use redbaton::blocking::Block;
@@ -8,7 +10,7 @@ use rig::{Callers, Cluster, Node, Way, wait_until};
 
 use crate::contest::{Contest, queue};
 use crate::primitives::Primitives;
-use crate::support::{LIMIT, brief, calls, clients, get, order};
+use crate::support::{LEASE, LIMIT, brief, calls, clients, get, order};
 
 fn buckets(node: &Node) -> Vec<String> {
     node.query(&["KEYS", "redbaton:*"])
@@ -56,17 +58,26 @@ fn buckets_are_spread_and_only_a_hand_off_is_published() {
 #[test]
 fn a_bucket_overwritten_with_another_type_loses_only_its_own_locks() {
     let cluster = Cluster::start();
-    let [client, _] = clients(&format!("{}?max_lease=3s", cluster.url()));
+    let [client, _] = clients(&cluster.url());
     let guards = lock_many(&client, 0..1000);
-    let key = bucket_of(&cluster, "0");
+    let doomed = get(client.mutex("lock").lock().lease(LEASE));
+    let key = bucket_of(&cluster, "lock");
     let node = cluster.primary_of(&key);
     let fields: Vec<Vec<u8>> = node.query(&["HKEYS", &key]);
-    let is_doomed = |name: usize| fields.contains(&format!("L{name}").into_bytes());
     order(node, &format!("SET {key} foreign"));
+    wait_until("the bucket's lock is lost", || !doomed.is_held());
 
-    wait_until("just that bucket's locks are lost", || {
-        guards.iter().enumerate().all(|(name, guard)| guard.is_held() != is_doomed(name))
-    });
+    let is_elsewhere = |name: &usize| !fields.contains(&format!("L{name}").into_bytes());
+    let mut others: Vec<_> = guards.into_iter().enumerate().collect();
+    others.retain(|(name, _)| is_elsewhere(name));
+    let promised: Vec<_> = others.iter().map(|(_, one)| Instant::now() + one.valid_for()).collect();
+    assert!(others.len() > 900);
+    for ((_, guard), promised) in others.iter().zip(promised) {
+        wait_until("the others are renewed", || {
+            assert!(guard.is_held());
+            Instant::now() + guard.valid_for() > promised + LEASE
+        });
+    }
     assert_eq!(node.query::<String>(&["GET", &key]), "foreign");
 }
 
