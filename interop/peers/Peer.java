@@ -12,7 +12,7 @@ import org.redisson.config.*;
 import redis.clients.jedis.*;
 import redis.clients.jedis.params.SetParams;
 
-/** Redisson and a hand-written Jedis lock, behind the protocol that src/peer.rs describes. */
+/** Redisson and a hand-written Jedis lock, behind the protocol that tests/interop/actor.rs describes. */
 public final class Peer {
     static final ScheduledExecutorService TIMER = Executors.newScheduledThreadPool(2);
     static final Map<Site, RedissonClient> REDISSON = new ConcurrentHashMap<>();
@@ -191,7 +191,7 @@ public final class Peer {
         }
 
         Hold fenced(RFencedLock lock, boolean wait) {
-            Long token = wait ? lock.lockAndGetToken() : lock.tryLockAndGetToken();
+            Long token = wait ? lock.lockAndGetToken() : lock.tryLockAndGetToken(0, MILLISECONDS);
             return token == null ? null : new Hold(token, lock::unlock);
         }
 

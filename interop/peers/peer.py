@@ -1,4 +1,4 @@
-"""redis-py's `Lock`, behind the protocol that src/peer.rs describes."""
+"""redis-py's `Lock`, behind the protocol that tests/interop/actor.rs describes."""
 
 from __future__ import annotations
 
