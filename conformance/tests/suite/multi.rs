@@ -1,0 +1,76 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
+use crate::support::*;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn transfers_in_any_order_finish_and_keep_the_sum() {
+    let bed = Bed::new(FOREVER).await;
+    let clients = [bed.client.clone(), bed.another().await];
+    let balances = Arc::new([AtomicI64::new(0), AtomicI64::new(0)]);
+    all_tasks((0..2400).map(|task: usize| {
+        let (from, to) = (task % 2, if task % 12 < 2 { task % 2 } else { 1 - task % 2 });
+        let attempt = clients[task / 2 % 2]
+            .lock_all([from, to].map(|n| format!("account:{n}")))
+            .lease(FOREVER);
+        let balances = Arc::clone(&balances);
+        async move {
+            let limit = if task % 7 == 0 { ms(task as u64 % 40) } else { FOREVER };
+            let Ok(guard) = tokio::time::timeout(limit, attempt).await else { return };
+            let _guard = guard.unwrap();
+            for (account, change) in [(from, -1), (to, 1)] {
+                let balance = balances[account].load(SeqCst);
+                tokio::task::yield_now().await;
+                balances[account].store(balance + change, SeqCst);
+            }
+        }
+    }))
+    .await;
+    assert_eq!(balances[0].load(SeqCst) + balances[1].load(SeqCst), 0);
+    bed.expect_empty().await;
+}
+
+#[tokio::test]
+async fn it_is_all_or_nothing_with_a_token_per_name() {
+    let bed = Bed::new(FOREVER).await;
+    let client = &bed.client;
+    let b = client.mutex("b").lock().await.unwrap();
+    assert!(matches!(client.try_lock_all(["b", "a"]).await, Err(Error::Busy { .. })));
+    assert_eq!(client.lock_all(["a", "b"]).timeout(ms(50)).await.unwrap_err(), Error::TimedOut);
+    assert_eq!(counts(client, "a").await, (0, 0));
+
+    let earlier = b.token();
+    drop(b);
+    let guard = client.lock_all(["b", "a", "b"]).await.unwrap();
+    let tokens: Vec<_> = guard.tokens().collect();
+    assert!(matches!(tokens[..], [(b"a", _), (b"b", token)] if token > earlier));
+}
+
+#[tokio::test]
+async fn it_is_lost_if_any_member_is_and_starts_over_if_that_happens_early() {
+    let bed = Bed::new(FOREVER).await;
+    let client = &bed.client;
+    let token_of = async |name| client.status(name).await.unwrap().unwrap().holders[0].token;
+    let b = bed.another().await.mutex("b").lock().await.unwrap();
+    let both = bed.queue("b", 1, client.lock_all(["a", "b"])).await;
+    let broken = token_of("a").await;
+    client.break_lock("a", broken).await.unwrap();
+    drop(b);
+    let both = granted(both).await;
+    assert!(both.is_held() && both.token() > broken);
+
+    client.break_lock("b", token_of("b").await).await.unwrap();
+    assert_eq!(soon(both.lost()).await, Loss::Broken);
+    assert_eq!(both.unlock().await, Err(Error::Lost(Loss::Broken)));
+    bed.expect_empty().await;
+}
+
+#[tokio::test]
+async fn attempts_of_different_kinds_can_be_joined() {
+    let bed = Bed::new(FOREVER).await;
+    let (config, pool) = (bed.client.rwlock("config"), bed.client.semaphore("pool", 4));
+    let guard = pool.acquire(3).and(config.read()).await.unwrap();
+    assert_eq!((guard.tokens().count(), pool.available().await.unwrap()), (2, 1));
+    assert_invalid(config.read().and(config.write()).await, "twice");
+    assert_invalid(config.read().and(bed.another().await.mutex("x").lock()).await, "two clients");
+}
