@@ -9,11 +9,15 @@ use wildcard::Wildcard;
 
 use crate::claim::Claim;
 use crate::client::Client;
+use crate::config::Config;
+use crate::engine::{Engine, Start};
 use crate::error::{Error, Result, invalid};
 use crate::holder::Holder;
 use crate::lane::Lane;
+use crate::net::{Fault, Purpose};
 use crate::ops::{EXCLUSIVE, Kind};
 use crate::token::Token;
+use crate::wire::bucket;
 use crate::wire::call::{self, Summary};
 
 /// How many tickets [`Client::status`] lists.
@@ -87,6 +91,17 @@ pub struct Waiter {
 }
 
 impl Client {
+    /// Like [`connect`](Self::connect), and as cancel-safe, but returns `None` if the namespace does
+    /// not exist. It suits tools that only look, since creating one fixes its settings and begins a
+    /// grace.
+    pub async fn connect_existing(url: impl AsRef<str>) -> Result<Option<Self>> {
+        let scout = Engine::start(Config::parse(url.as_ref())?, Start::ForeignOnly).await?;
+        match Arc::new(scout).on_own_runtime(has_a_bucket).await? {
+            true => Self::connect(url).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
     /// Returns the state of `name` with its first 1,000 tickets, or `None` if it is not in use.
     ///
     /// # Cancel safety
@@ -151,6 +166,23 @@ impl Client {
         let answer = handle.call(call::revoke(&handle.name, Token(token.into()))).await?;
         Ok(Duration::from_millis(answer.number))
     }
+}
+
+async fn has_a_bucket(engine: Arc<Engine>) -> Result<bool> {
+    let network = &engine.fleet.network;
+    for index in 0..bucket::count(network.is_cluster) {
+        let (key, slot) = bucket::locate(&engine.config.namespace, index);
+        let has_fields = async {
+            let node = network.current_primary(slot, Purpose::Commands).await?;
+            node.query(redis::cmd("HLEN").arg(&key)).await
+        };
+        match has_fields.await {
+            Ok(false) => {}
+            Ok(true) | Err(Fault::Ask(_)) => return Ok(true),
+            Err(fault) => return Err(fault.about(&key)),
+        }
+    }
+    Ok(false)
 }
 
 fn pages(lane: Arc<Lane>) -> impl Stream<Item = Result<Vec<(Vec<u8>, Summary)>>> {

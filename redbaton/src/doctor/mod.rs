@@ -9,6 +9,7 @@
 //! ```
 
 mod namespace;
+mod rights;
 mod server;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use crate::config::Config;
 use crate::engine::{Engine, Start};
 use crate::error::{Error, Result};
-use crate::net::Purpose;
+use crate::net::{Fault, Purpose};
 use crate::wire::bucket;
 
 /// The result of one check.
@@ -100,7 +101,7 @@ async fn examine_primaries(engine: Arc<Engine>) -> Result<Vec<Finding>> {
         "topology",
         match network.watch_interval() {
             _ if network.is_cluster => {
-                format!("a cluster, with buckets on {} primaries", keys.len())
+                format!("a cluster; primaries that hold buckets: {}", keys.len())
             }
             Some(_) => "Sentinel, and a majority names the primary".to_owned(),
             None => format!(
@@ -114,11 +115,19 @@ async fn examine_primaries(engine: Arc<Engine>) -> Result<Vec<Finding>> {
         let mut found = Vec::new();
         let examined = async {
             let node = network.node(&address, Purpose::Commands).await?;
-            let time = server::examine(&node, network, config, &mut found).await?;
-            namespace::examine(&node, config, &keys, buckets, time, &mut found).await
+            let primary = server::examine(&node, network, config, &mut found).await?;
+            let Some(primary) = primary else { return Ok(()) };
+            namespace::examine(&node, config, &keys, buckets, &primary, &mut found).await?;
+            rights::examine(&node, config, &keys[0], &mut found).await
         };
-        if let Err(fault) = examined.await {
-            found.push(Finding::from_error(&fault.about(&keys[0])));
+        match examined.await {
+            Ok(()) => {}
+            Err(Fault::Ask(target)) => found.push(Finding::warning(
+                "topology",
+                format!("a bucket is moving to {target}, where its new grants will wait one grace"),
+                "finish the migration, and examine this server again",
+            )),
+            Err(fault) => found.push(Finding::from_error(&fault.about(&keys[0]))),
         }
         let server = Some(address.to_string());
         findings.extend(found.into_iter().map(|one| Finding { server: server.clone(), ..one }));

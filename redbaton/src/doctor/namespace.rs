@@ -1,37 +1,37 @@
-//! Checks of the user's rights, and of the buckets on one primary.
+//! Checks of the buckets on one primary.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use redis::Value;
-
 use super::Finding;
-use super::server::unless_denied;
+use super::server::Primary;
 use crate::config::Config;
 use crate::net::{Fault, Node};
 use crate::text::rounded;
 use crate::wire::bucket;
-
-const PROBE: &str = include_str!("../../lua/doctor.lua");
 
 pub(super) async fn examine(
     node: &Node,
     config: &Config,
     keys: &[String],
     buckets: usize,
-    now: Duration,
+    primary: &Primary,
     findings: &mut Vec<Finding>,
 ) -> Result<(), Fault> {
-    let (mut missing, mut grace_left) = (0, Duration::ZERO);
+    let (mut missing, mut inherited, mut grace_left) = (0, false, Duration::ZERO);
     let wanted = bucket::layout(config, buckets);
     for key in keys {
-        let read = redis::cmd("HMGET").arg(key).arg(&["layout", "clock"]).take();
-        match node.query::<(Option<String>, Option<Vec<u8>>)>(&read).await? {
-            (None, _) if node.query(redis::cmd("HLEN").arg(key)).await? => {
-                return Err(Fault::WrongType);
+        let read = redis::cmd("HMGET").arg(key).arg(&["layout", "stamp", "clock"]).take();
+        let (layout, stamp, clock): (Option<String>, Option<String>, Option<Vec<u8>>) =
+            match node.query(&read).await {
+                Err(Fault::WrongType) => return Err(Fault::WrongType.about(key).into()),
+                fields => fields?,
+            };
+        match layout {
+            None if node.query(redis::cmd("HLEN").arg(key)).await? => {
+                return Err(Fault::WrongType.about(key).into());
             }
-            (None, _) => missing += 1,
-            (Some(layout), _) if layout != wanted => {
+            None => missing += 1,
+            Some(layout) if layout != wanted => {
                 findings.push(Finding::failure(
                     "layout",
                     format!("{key:?} is {layout:?}, and refuses this URL's {wanted:?}"),
@@ -39,9 +39,12 @@ pub(super) async fn examine(
                 ));
                 return Ok(());
             }
-            (_, clock) => {
+            Some(_) => {
                 let until = bucket::grace_until(&clock.unwrap_or_default()).unwrap_or_default();
-                grace_left = grace_left.max(until.saturating_sub(now));
+                grace_left = grace_left.max(until.saturating_sub(primary.now));
+                inherited |= stamp
+                    .zip(primary.run_id.as_ref())
+                    .is_some_and(|(stamp, id)| !stamp.contains(id));
             }
         }
     }
@@ -57,6 +60,15 @@ pub(super) async fn examine(
         ),
     });
     findings.push(match grace_left {
+        _ if inherited => Finding::warning(
+            "grace",
+            format!(
+                "the server has restarted or taken over, so its next use will pause new grants \
+                 for {}",
+                rounded(config.grace())
+            ),
+            "run `redbaton ls` to begin the pause now",
+        ),
         Duration::ZERO => Finding::ok("grace", "none in progress"),
         left => Finding::warning(
             "grace",
@@ -64,70 +76,5 @@ pub(super) async fn examine(
             "wait; if it recurs, look for restarts, flushes and eviction",
         ),
     });
-    rights(node, config, &keys[0], findings).await
-}
-
-async fn rights(
-    node: &Node,
-    config: &Config,
-    key: &str,
-    findings: &mut Vec<Finding>,
-) -> Result<(), Fault> {
-    let channel = format!("{key}:doctor");
-    let digest: String = node.query(redis::cmd("SCRIPT").arg("LOAD").arg(PROBE)).await?;
-    let probe = redis::cmd("EVALSHA")
-        .arg(digest)
-        .arg(1)
-        .arg(key)
-        .arg(&channel)
-        .arg(node.is_sharded())
-        .take();
-    let failures: Vec<(String, String)> = node.query(&probe).await?;
-    let (mute, refused): (BTreeMap<_, _>, _) =
-        failures.into_iter().partition(|(command, _)| command.contains("PUB"));
-
-    let verb = if node.is_sharded() { "SSUBSCRIBE" } else { "SUBSCRIBE" };
-    let subscribed = match node.query::<Value>(redis::cmd(verb).arg(&channel)).await {
-        Err(Fault::Full) => None,
-        other => unless_denied(other)?,
-    };
-    let mute: Vec<_> = mute.into_keys().collect();
-    findings.push(match (subscribed, &mute[..]) {
-        (Some(_), []) => Finding::ok("pub/sub", "releases wake waiters at once"),
-        (None, _) => Finding::warning(
-            "pub/sub",
-            "subscribing is refused, so waiters poll; every other promise holds",
-            format!("allow {verb} on the channels {}:*", config.namespace),
-        ),
-        (Some(_), mute) => Finding::warning(
-            "pub/sub",
-            format!("{} is refused, so hand-overs can take up to a lease", mute.join(" and ")),
-            "allow it, or refuse subscriptions too so that waiters poll",
-        ),
-    });
-
-    if refused.is_empty() {
-        findings.push(Finding::ok("rights", "every command that locking needs is allowed"));
-    }
-    findings.extend(refused.into_iter().map(|(command, reason)| {
-        let advice = format!("allow {command}");
-        match &command[..] {
-            "INFO" if config.without_info => Finding::warning(
-                "rights",
-                "without INFO, a failover can admit a second holder",
-                advice,
-            ),
-            "TIME" if config.without_time => Finding::warning(
-                "rights",
-                "without TIME, exclusion rests on the clients' clocks",
-                advice,
-            ),
-            _ => Finding::failure(
-                "rights",
-                format!("{command} fails, so no lock can be taken: {reason}"),
-                advice,
-            ),
-        }
-    }));
     Ok(())
 }

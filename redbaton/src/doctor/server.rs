@@ -10,13 +10,21 @@ use crate::error::Error;
 use crate::net::{Fault, Network, Node, Purpose};
 use crate::text::rounded;
 
-/// Returns the server's time, or ours if it does not tell.
+/// What a bucket's records are compared with.
+pub(super) struct Primary {
+    /// Its time, or ours if it does not tell.
+    pub(super) now: Duration,
+    /// What tells this process from an earlier one.
+    pub(super) run_id: Option<String>,
+}
+
+/// Returns `None` for a replica, of which nothing more is worth asking.
 pub(super) async fn examine(
     node: &Node,
     network: &Network,
     config: &Config,
     findings: &mut Vec<Finding>,
-) -> Result<Duration, Fault> {
+) -> Result<Option<Primary>, Fault> {
     let margin = DEFAULT_LEASE.min(config.max_lease) / 25;
     findings.push(Finding::ok("reachability", "connected"));
     findings.push(round_trip(node, margin).await?);
@@ -33,6 +41,7 @@ pub(super) async fn examine(
     if field("role").is_some_and(|role| role != "master") {
         let message = "this is a replica, which cannot grant locks";
         findings.push(Finding::failure("topology", message, "use the primary's address"));
+        return Ok(None);
     }
     findings.push(eviction(field("maxmemory"), field("maxmemory_policy")));
     findings.push(Finding::ok(
@@ -48,7 +57,10 @@ pub(super) async fn examine(
         ),
     ));
 
-    let Some(offset) = clock_offset(node).await? else { return Ok(wall_time()) };
+    let run_id = field("run_id");
+    let Some(offset) = clock_offset(node).await? else {
+        return Ok(Some(Primary { now: wall_time(), run_id }));
+    };
     findings.push(own_clock(offset, config, margin));
     for replica in (0..).map_while(|n| info.as_ref()?.get::<String>(&format!("slave{n}"))) {
         let part = |name| replica.split(',').find_map(|part| part.strip_prefix(name));
@@ -59,7 +71,8 @@ pub(super) async fn examine(
         let apart = theirs.await.ok().flatten().map(|theirs| (theirs - offset).abs());
         findings.push(replica_clock(&address.to_string(), apart, margin));
     }
-    Ok(Duration::from_secs_f64(wall_time().as_secs_f64() + offset))
+    let now = Duration::try_from_secs_f64(wall_time().as_secs_f64() + offset).unwrap_or_default();
+    Ok(Some(Primary { now, run_id }))
 }
 
 pub(super) fn unless_denied<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
@@ -93,7 +106,8 @@ fn eviction(limit: Option<String>, policy: Option<String>) -> Finding {
         (_, Some(policy)) if policy.starts_with("allkeys") => Finding::warning(
             "eviction",
             format!(
-                "{policy} can evict the locks; exclusion holds, but every holder would lose its lock"
+                "{policy} can evict the locks; exclusion holds, but every holder would lose its \
+                 lock"
             ),
             "set maxmemory-policy to noeviction or a volatile one",
         ),
@@ -116,7 +130,8 @@ fn own_clock(offset: f64, config: &Config, margin: Duration) -> Finding {
         false => Finding::warning(
             "clocks",
             format!(
-                "{message}; native locks do not mind, but Redisson's formats do, and so does the server if its clock is stepped"
+                "{message}; native locks do not mind, but Redisson's formats do, and so does \
+                 the server if its clock is stepped"
             ),
             "run NTP on both, set to slew",
         ),
@@ -131,7 +146,8 @@ fn replica_clock(replica: &str, apart: Option<f64>, margin: Duration) -> Finding
         Some(apart) => Finding::warning(
             "clocks",
             format!(
-                "the replica {replica} is {apart:.3} s apart; after a failover leases would end early or late, and tokens could fall"
+                "the replica {replica} is {apart:.3} s apart; after a failover leases would end \
+                 early or late, and tokens could fall"
             ),
             "run NTP on every server",
         ),
