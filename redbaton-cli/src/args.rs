@@ -1,23 +1,19 @@
 //! The grammar of the command line.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, process};
 
-use clap::{Parser, Subcommand, value_parser};
+use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use clap_complete::Shell;
 use redbaton::{HoldId, parse_duration};
 
-use crate::{exit, stderr};
-
-const AFTER_HELP: &str = "\
-Durations read as 0.3 (seconds), 500ms or 2m.
-
-Exit status: the job's, or 2 usage, 66 no such latch, 69 unreachable, 71 system error,
-75 not acquired, 76 lost or expired, 77 denied.";
+use crate::{exit, help, stderr};
 
 /// Distributed locks, semaphores and latches on Redis and Valkey
 #[derive(Parser)]
-#[command(name = "redbaton", version, after_help = AFTER_HELP)]
+#[command(name = "redbaton", version, after_help = help::MAIN)]
 pub(crate) struct Args {
     /// The server [default: redis://127.0.0.1:6379]
     #[arg(long, global = true, env = "REDBATON_URL", hide_env_values = true, display_order = 99)]
@@ -29,13 +25,58 @@ pub(crate) struct Args {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run a command while holding a lock
-    #[command(after_help = AFTER_HELP)]
+    #[command(after_help = help::RUN)]
     Run(Run),
+    /// List the names in use, each with its oldest holder
+    #[command(visible_alias = "list", after_help = help::LS)]
+    Ls {
+        /// In it, * stands for any text and ? for any one byte
+        #[arg(default_value = "*")]
+        pattern: OsString,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Show a lock's holders and its queue
+    #[command(after_help = help::STATUS)]
+    Status {
+        /// The lock, semaphore, election or latch
+        name: OsString,
+        /// How it is stored. Any but native looks at the key NAME, and says which format that has
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: Format,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Watch the most contended and longest-held locks
+    #[command(after_help = help::TOP)]
+    Top {
+        /// In it, * stands for any text and ? for any one byte
+        #[arg(default_value = "*")]
+        pattern: OsString,
+        /// The least time between readings
+        #[arg(short = 'd', long, value_name = "DUR", default_value = "1s")]
+        #[arg(value_parser = parse_positive_duration)]
+        interval: Duration,
+    },
+    /// Tell a holder to stop, so that the lock passes on
+    #[command(after_help = help::BREAK)]
+    Break {
+        /// The lock, semaphore or election
+        name: OsString,
+        /// The holder's token, from `ls` or `status` [default: show the holder and ask]
+        #[arg(long, value_parser = |text: &str| text.trim().parse::<u64>())]
+        token: Option<u64>,
+    },
+    /// Check a deployment against what the promises need, changing nothing
+    #[command(after_help = help::DOCTOR)]
+    Doctor(Output),
     /// Make a new namespace ready at once, skipping its first grace
     Init,
     /// Take a lock or permits for a fixed time, and print the hold's id
+    #[command(after_help = help::ACQUIRE)]
     Acquire(Acquire),
     /// Make a hold from `acquire` last longer
+    #[command(after_help = help::ACQUIRE)]
     Extend {
         /// What `acquire` printed
         id: HoldId,
@@ -44,15 +85,72 @@ pub(crate) enum Command {
         lifetime: Duration,
     },
     /// Give back a hold from `acquire`
+    #[command(after_help = help::ACQUIRE)]
     Release {
         /// What `acquire` printed
         id: HoldId,
     },
     /// Wait for a number of participants to arrive
-    #[command(subcommand)]
-    Latch(Latch),
+    #[command(after_help = help::LATCH)]
+    Latch {
+        /// How the latch is stored
+        #[arg(long, global = true, value_enum, default_value_t, ignore_case = true)]
+        format: LatchFormat,
+        #[command(subcommand)]
+        command: Latch,
+    },
     /// Run and check five stories, on --url, a throwaway server or memory://
     Demo,
+    /// Print a shell's completion script
+    #[command(after_help = help::COMPLETIONS)]
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+    /// Print the manual page, or write a page for each command
+    #[command(after_help = help::MAN)]
+    Man {
+        /// Where to write the pages
+        dir: Option<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    /// redbaton's own, with all its promises
+    #[default]
+    Native,
+    /// RLock
+    Redisson,
+    /// RFairLock
+    RedissonFair,
+    /// RFencedLock, the only other format with a token
+    RedissonFenced,
+    /// RReadWriteLock; --shared reads
+    RedissonRw,
+    /// RSemaphore, created with --limit if it is missing. A crash loses its permits for good
+    RedissonSemaphore,
+    /// RPermitExpirableSemaphore, created with --limit if it is missing
+    RedissonExpirable,
+    /// SET NX PX
+    Plain,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum LatchFormat {
+    /// redbaton's own
+    #[default]
+    Native,
+    /// RCountDownLatch, which has no expiry, no participants and no delete
+    Redisson,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct Output {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(clap::Args)]
@@ -80,6 +178,9 @@ pub(crate) struct Run {
     /// What waiters are told about this job [default: the program's name]
     #[arg(long, value_name = "TEXT")]
     pub label: Option<String>,
+    /// How the lock is stored, so as to share it with other libraries
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
     /// The lock. Several names are taken all or nothing
     #[arg(value_name = "NAME", required = true)]
     pub names: Vec<OsString>,
@@ -138,16 +239,16 @@ pub(crate) enum Latch {
         /// How many participants must arrive
         #[arg(value_parser = value_parser!(u32).range(1..))]
         count: u32,
-        /// How long they have
+        /// How long they have. A native latch needs it
         #[arg(long, value_name = "DUR", value_parser = parse_duration)]
-        expiry: Duration,
+        expiry: Option<Duration>,
     },
     /// Count a participant, once however often it is named
     CountDown {
         /// The latch
         name: OsString,
-        /// Who has arrived
-        participant: String,
+        /// Who has arrived. A native latch needs it
+        participant: Option<String>,
     },
     /// Wait until the latch is done (exit 0), expired (76) or missing (66)
     Wait {

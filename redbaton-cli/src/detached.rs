@@ -8,29 +8,32 @@ use redbaton::{Error, HoldId};
 
 use crate::args::Acquire;
 use crate::exit::{self, Exit, Outcome};
-use crate::request::{Mode, Request};
+use crate::request::Request;
 use crate::server;
 use crate::signals::Signals;
+use crate::source::{Mode, Native};
 
 pub(crate) async fn acquire(url: Option<&str>, args: Acquire) -> Outcome {
     let request = Request {
         names: slice::from_ref(&args.name),
-        mode: Mode::from(&args.semaphore),
         waiting: &args.waiting,
+        is_periodic: false,
         lease: None,
         label: &args.label,
     };
-    let (client, guard) = request.acquire(url, &mut Signals::catch_ending()?).await?;
+    let mut signals = Signals::catch_ending()?;
+    let source = signals.interrupt(Native::connect(url, Mode::from(&args.semaphore))).await?;
+    let guard = request.acquire(&source, &mut signals).await?;
     let id = match guard.detach(args.lifetime).await {
         Ok(id) => id,
         Err(error) => {
-            let _ = client.close().await;
+            let _ = source.client.close().await;
             return Err(error.into());
         }
     };
     if let Err(error) = writeln!(io::stdout(), "{id}") {
         // Nobody else could ever release it.
-        client.release(&id).await?;
+        source.client.release(&id).await?;
         return Err(Exit::failed(exit::SYSTEM, format_args!("cannot print the id: {error}")));
     }
     Ok(())

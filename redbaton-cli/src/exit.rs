@@ -11,7 +11,7 @@ use crate::job::terminal::Terminal;
 use crate::signals::{self, Target};
 use crate::stderr::say;
 
-pub(crate) const CHECK_FAILED: u8 = 1;
+pub(crate) const FAILED: u8 = 1;
 pub(crate) const USAGE: u8 = 2;
 pub(crate) const MISSING: u8 = 66;
 pub(crate) const UNREACHABLE: u8 = 69;
@@ -62,7 +62,11 @@ impl From<Error> for Exit {
 
 impl From<io::Error> for Exit {
     fn from(error: io::Error) -> Self {
-        Self::failed(SYSTEM, error)
+        match error.kind() {
+            // The reader has had enough, so we end as quietly as the default action of PIPE would.
+            io::ErrorKind::BrokenPipe => Signal::PIPE.into(),
+            _ => Self::failed(SYSTEM, error),
+        }
     }
 }
 

@@ -3,34 +3,44 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::pin::pin;
-use std::time::Duration;
 
-use redbaton::Error;
+use redbaton::{Client, Error, foreign};
 use tokio::time::timeout;
 
-use crate::args::Latch;
+use crate::args::{Latch, LatchFormat};
 use crate::exit::{self, Exit, Outcome};
 use crate::server;
 use crate::signals::Signals;
 use crate::stderr::{LONG_WAIT, say};
 
-pub(crate) async fn execute(url: Option<&str>, command: Latch) -> Outcome {
-    let client = server::connect(url).await?;
+pub(crate) async fn execute(url: Option<&str>, format: LatchFormat, command: Latch) -> Outcome {
+    match format {
+        LatchFormat::Native => native(server::connect(url).await?, command).await,
+        LatchFormat::Redisson => redisson(server::connect_foreign(url).await?, command).await,
+    }
+}
+
+async fn native(client: Client, command: Latch) -> Outcome {
     let latch = |name: &OsStr| client.latch(name.as_bytes());
     match command {
         Latch::Create { name, count, expiry } => {
-            if !latch(&name).create(count, expiry).await? {
-                say(format_args!("latch {name:?} exists already; nothing changed"));
-            }
+            let expiry = expiry.ok_or_else(|| usage("a native latch needs --expiry"))?;
+            mention_existing(&name, latch(&name).create(count, expiry).await?);
         }
         Latch::CountDown { name, participant } => {
+            let participant = participant.ok_or_else(|| usage("name the PARTICIPANT"))?;
             if !latch(&name).count_down(&participant).await?.counted {
                 say(format_args!("{participant:?} has arrived already or the latch is done"));
             }
         }
         Latch::Wait { name, wait: limit } => {
-            let mut signals = Signals::catch_ending()?;
-            let outcome = signals.interrupt(wait(&latch(&name), &name, limit)).await;
+            let done = async {
+                match limit {
+                    Some(limit) => latch(&name).wait_timeout(limit).await,
+                    None => latch(&name).wait().await,
+                }
+            };
+            let outcome = Signals::catch_ending()?.interrupt(wait(&name, done)).await;
             let _ = client.close().await;
             outcome?;
         }
@@ -43,13 +53,34 @@ pub(crate) async fn execute(url: Option<&str>, command: Latch) -> Outcome {
     Ok(())
 }
 
-async fn wait(latch: &redbaton::Latch, name: &OsStr, limit: Option<Duration>) -> Outcome {
-    let mut done = pin!(async {
-        match limit {
-            Some(limit) => latch.wait_timeout(limit).await,
-            None => latch.wait().await,
+async fn redisson(client: foreign::Client, command: Latch) -> Outcome {
+    let latch = |name: &OsStr| client.latch(name.as_bytes());
+    match command {
+        Latch::Create { name, count, expiry: None } => {
+            mention_existing(&name, latch(&name).try_set_count(count).await?);
         }
-    });
+        Latch::CountDown { name, participant: None } => drop(latch(&name).count_down().await?),
+        Latch::Wait { name, wait: None } => wait(&name, latch(&name).wait()).await?,
+        Latch::Wait { name, wait: Some(limit) } => {
+            wait(&name, latch(&name).wait_timeout(limit)).await?;
+        }
+        _ => return Err(usage("Redisson's latch has no expiry, no participants and no delete")),
+    }
+    Ok(())
+}
+
+fn usage(message: &str) -> Exit {
+    Exit::failed(exit::USAGE, message)
+}
+
+fn mention_existing(name: &OsStr, created: bool) {
+    if !created {
+        say(format_args!("latch {name:?} exists already; nothing changed"));
+    }
+}
+
+async fn wait(name: &OsStr, done: impl Future<Output = redbaton::Result<()>>) -> Outcome {
+    let mut done = pin!(done);
     let result = match timeout(LONG_WAIT, &mut done).await {
         Ok(result) => result,
         Err(_) => {

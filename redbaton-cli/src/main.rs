@@ -1,17 +1,26 @@
 //! The `redbaton` command: jobs, permits and latches on Redis and Valkey.
 
 mod args;
+mod breaking;
 mod demo;
 mod detached;
+mod doctor;
 mod exit;
+mod help;
 mod job;
 mod latch;
+mod look;
+mod manual;
 mod parameters;
 mod request;
 mod run;
 mod server;
 mod signals;
+mod source;
 mod stderr;
+mod stdout;
+mod text;
+mod top;
 
 use std::process::ExitCode;
 
@@ -23,7 +32,10 @@ fn main() -> ExitCode {
         return job::watchdog::main();
     }
     let args = Args::from_command_line();
-    stderr::show_library_warnings();
+    // They would land in the middle of the screen.
+    if !matches!(args.command, Command::Top { .. }) {
+        stderr::show_library_warnings();
+    }
     exit::conclude(execute(args))
 }
 
@@ -33,12 +45,21 @@ fn execute(Args { url, command }: Args) -> Outcome {
     runtime.block_on(async {
         match command {
             Command::Run(args) => run::run(url, args).await,
+            Command::Ls { pattern, output } => look::ls(url, &pattern, output).await,
+            Command::Status { name, format, output } => {
+                look::status(url, &name, format, output).await
+            }
+            Command::Top { pattern, interval } => top::run(url, &pattern, interval).await,
+            Command::Break { name, token } => breaking::run(url, &name, token).await,
+            Command::Doctor(output) => doctor::run(url, output).await,
             Command::Init => server::init(url).await,
             Command::Acquire(args) => detached::acquire(url, args).await,
             Command::Extend { id, lifetime } => detached::extend(url, &id, lifetime).await,
             Command::Release { id } => detached::release(url, &id).await,
-            Command::Latch(command) => latch::execute(url, command).await,
+            Command::Latch { format, command } => latch::execute(url, format, command).await,
             Command::Demo => demo::run(url).await,
+            Command::Completions { shell } => manual::completions(shell),
+            Command::Man { dir } => manual::man(dir.as_deref()),
         }
     })
 }

@@ -5,31 +5,37 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
-use redbaton::{Guard, parse_duration};
+use redbaton::Token;
 
-use crate::args::Run;
+use crate::args::{Format, Run};
 use crate::exit::{self, Exit, Outcome};
-use crate::job::{self, Terms, watchdog::Watchdog};
-use crate::parameters;
-use crate::request::{Mode, Request};
+use crate::job::{self, watchdog::Watchdog};
+use crate::request::Request;
 use crate::signals::Signals;
+use crate::source::{Fenced, Mode, Native, Source, Unfenced};
 use crate::stderr::say;
 
-const DEFAULT_LEASE: Duration = Duration::from_secs(10);
 const NAME_VARIABLE: &str = "REDBATON_NAME";
 const TOKEN_VARIABLE: &str = "REDBATON_TOKEN";
 
 pub(crate) async fn run(url: Option<&str>, args: Run) -> Outcome {
+    let mode = Mode::of(&args)?;
+    match args.format {
+        Format::Native => run_under(Native::connect(url, mode), &args).await,
+        Format::RedissonFenced => run_under(Fenced::connect(url), &args).await,
+        _ => run_under(Unfenced::connect(url, &args, mode), &args).await,
+    }
+}
+
+async fn run_under<S: Source>(connect: impl Future<Output = Outcome<S>>, args: &Run) -> Outcome {
     // Only the program's name: its arguments may hold secrets.
     let program = Path::new(&args.command[0]).file_name().unwrap_or_default().to_string_lossy();
-    let lease = args.lease.unwrap_or_else(|| default_lease(url));
     let request = Request {
         names: &args.names,
-        mode: mode(&args)?,
         waiting: &args.waiting,
-        lease: Some(lease),
+        is_periodic: args.once_per.is_some(),
+        lease: args.lease,
         label: args.label.as_deref().unwrap_or(&program),
     };
     let mut signals = Signals::catch_ending()?;
@@ -37,11 +43,11 @@ pub(crate) async fn run(url: Option<&str>, args: Run) -> Outcome {
     let mut watchdog = Watchdog::spawn().map_err(|error| {
         Exit::failed(exit::SYSTEM, format_args!("cannot start the watchdog: {error}"))
     })?;
-    let (_client, guard) = request.acquire(url, &mut signals).await?;
+    let source = signals.interrupt(connect).await?;
+    let guard = request.acquire(&source, &mut signals).await?;
 
-    let command = command(&args.command, &args.names, &guard);
-    let terms = Terms { lease, max_hold: args.max_hold };
-    let outcome = job::supervise(command, &guard, terms, &mut watchdog, &mut signals).await;
+    let command = command(&args.command, &args.names, |name| S::token(&guard, name));
+    let outcome = job::supervise(command, &guard, args.max_hold, &mut watchdog, &mut signals).await;
 
     // The job ran guarded to its end, so a failure here does not change the status.
     let was_held = guard.is_held();
@@ -51,43 +57,23 @@ pub(crate) async fn run(url: Option<&str>, args: Run) -> Outcome {
     outcome
 }
 
-/// Chosen here, as the job's deadlines depend on it. A bad `max_lease` is for `connect` to report.
-fn default_lease(url: Option<&str>) -> Duration {
-    let max_lease = url.and_then(|url| parse_duration(&parameters::get(url, "max_lease")?).ok());
-    max_lease.map_or(DEFAULT_LEASE, |max_lease| max_lease.min(DEFAULT_LEASE))
-}
-
-fn mode(args: &Run) -> Outcome<Mode> {
-    let mode = match args.once_per {
-        Some(period) => Mode::OncePer(period),
-        None if args.shared => Mode::Shared,
-        None => Mode::from(&args.semaphore),
-    };
-    if args.names.len() > 1 && !matches!(mode, Mode::Exclusive) {
-        let message = "several names cannot be used with --shared, --limit or --once-per";
-        return Err(Exit::failed(exit::USAGE, message));
-    }
-    Ok(mode)
-}
-
-fn command(words: &[OsString], names: &[OsString], guard: &Guard) -> Command {
+fn command(
+    words: &[OsString],
+    names: &[OsString],
+    token: impl Fn(&[u8]) -> Option<Token>,
+) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
-    // An enclosing `run` may have had more names than this one.
+    // An enclosing `run` may have had more names than this one, or tokens where this has none.
     for (variable, _) in env::vars_os() {
-        if variable.to_str().is_some_and(is_numbered) {
+        if variable.to_str().is_some_and(is_ours) {
             command.env_remove(variable);
         }
     }
     for (number, name) in (1..).zip(names) {
-        let (_, token) = guard
-            .tokens()
-            .find(|(held, _)| *held == name.as_bytes())
-            .expect("a guard has a token for each of its names");
-        for (variable, value) in
-            [(NAME_VARIABLE, name), (TOKEN_VARIABLE, &token.to_string().into())]
-        {
-            command.env(format!("{variable}_{number}"), value);
+        let token = token(name.as_bytes()).map(|token| (TOKEN_VARIABLE, token.to_string().into()));
+        for (variable, value) in token.into_iter().chain([(NAME_VARIABLE, name.clone())]) {
+            command.env(format!("{variable}_{number}"), &value);
             if number == 1 {
                 command.env(variable, value);
             }
@@ -96,8 +82,7 @@ fn command(words: &[OsString], names: &[OsString], guard: &Guard) -> Command {
     command
 }
 
-fn is_numbered(variable: &str) -> bool {
-    variable.rsplit_once('_').is_some_and(|(stem, number)| {
-        [NAME_VARIABLE, TOKEN_VARIABLE].contains(&stem) && number.parse::<usize>().is_ok()
-    })
+fn is_ours(variable: &str) -> bool {
+    let numbered = variable.rsplit_once('_').filter(|(_, number)| number.parse::<usize>().is_ok());
+    [NAME_VARIABLE, TOKEN_VARIABLE].contains(&numbered.map_or(variable, |(stem, _)| stem))
 }

@@ -1,14 +1,23 @@
 //! Reaching the server.
 
-use redbaton::Client;
+use redbaton::{Client, foreign};
 
 use crate::exit::{self, Exit, Outcome};
-use crate::stderr::{rounded, say};
+use crate::stderr::say;
+use crate::text::rounded;
 
 const DEFAULT_URL: &str = "redis://127.0.0.1:6379";
 
 pub(crate) async fn connect(url: Option<&str>) -> Outcome<Client> {
     Ok(Client::connect(shared(url)?).await?)
+}
+
+pub(crate) async fn connect_existing(url: Option<&str>) -> Outcome<Option<Client>> {
+    Ok(Client::connect_existing(shared(url)?).await?)
+}
+
+pub(crate) async fn connect_foreign(url: Option<&str>) -> Outcome<foreign::Client> {
+    Ok(foreign::Client::connect(shared(url)?).await?)
 }
 
 pub(crate) async fn init(url: Option<&str>) -> Outcome {
@@ -23,7 +32,7 @@ pub(crate) fn is_private(url: &str) -> bool {
     url::Url::parse(url).is_ok_and(|url| url.scheme() == "memory")
 }
 
-fn shared(url: Option<&str>) -> Outcome<&str> {
+pub(crate) fn shared(url: Option<&str>) -> Outcome<&str> {
     let url = url.unwrap_or(DEFAULT_URL);
     if is_private(url) {
         let message = "memory:// is private to one process, so it would exclude nobody";

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use rustix::process::Signal;
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::filter::{LevelFilter, filter_fn};
 use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
 
 use crate::signals;
+use crate::text::printable;
 
 /// A wait shorter than this is not worth a message.
 pub(crate) const LONG_WAIT: Duration = Duration::from_secs(1);
@@ -20,27 +21,15 @@ pub(crate) fn say(message: impl Display) {
 
 /// Writes one line, with any control characters spelled out.
 pub(crate) fn write_line(text: &str) {
-    let mut line = String::new();
-    for character in text.chars() {
-        match character.is_control() {
-            true => line.extend(character.escape_debug()),
-            false => line.push(character),
-        }
-    }
-    line.push('\n');
+    let line = printable(text) + "\n";
     let mut stderr = io::stderr().lock();
     // Neither `stty tostop` nor a closed stderr may keep us from looking after a job.
     let _ = signals::ignoring(Signal::TTOU, || stderr.write_all(line.as_bytes()));
 }
 
-pub(crate) fn rounded(duration: Duration) -> String {
-    format!("{duration:.1?}")
-}
-
+/// Shows the library's warnings, except that of a loss, which a job's supervisor reports.
 pub(crate) fn show_library_warnings() {
-    let lines = fmt::layer().without_time();
-    tracing_subscriber::registry()
-        .with(lines.with_writer(io::stderr))
-        .with(LevelFilter::WARN)
-        .init();
+    let lines = fmt::layer().without_time().with_writer(io::stderr);
+    let no_losses = filter_fn(|event| event.fields().field("loss").is_none());
+    tracing_subscriber::registry().with(lines).with(no_losses).with(LevelFilter::WARN).init();
 }

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::exit::{self, Exit, Outcome};
 use crate::signals::Signals;
-use crate::stderr::rounded;
+use crate::text::rounded;
 use stage::Stage;
 
 const CLIENTS: usize = 4;
@@ -34,7 +34,7 @@ pub(crate) async fn run(url: Option<&str>) -> Outcome {
     let outcome = signals.interrupt(performance).await;
     // A client that is still open could bring the namespace back.
     join_all(clients.iter().map(Client::close)).await;
-    stage.clear();
+    stage.clear().await;
     outcome
 }
 
@@ -61,7 +61,7 @@ async fn perform(stage: &Stage, clients: &[Client]) -> Outcome {
         .await?,
     ];
     if passed.contains(&false) {
-        return Err(Exit::failed(exit::CHECK_FAILED, "a check failed"));
+        return Err(Exit::failed(exit::FAILED, "a check failed"));
     }
     Ok(writeln!(io::stdout(), "\nAll checks passed.")?)
 }

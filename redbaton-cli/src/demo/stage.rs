@@ -1,14 +1,13 @@
 //! The server and the namespace that the demo runs on.
 
 use std::fmt;
-use std::time::Duration;
+
+use redbaton::Client;
 
 use super::throwaway::Throwaway;
 use crate::exit::Outcome;
 use crate::stderr::say;
 use crate::{parameters, server};
-
-const CLEAR_LIMIT: Duration = Duration::from_secs(5);
 
 pub(super) enum Stage {
     /// The user's server, of which we touch one new namespace.
@@ -38,9 +37,9 @@ impl Stage {
     }
 
     /// Deletes the namespace from a borrowed server, or says what is left.
-    pub(super) fn clear(&self) {
+    pub(super) async fn clear(&self) {
         if let Self::Borrowed { url, namespace } = self
-            && let Err(error) = delete(url, namespace)
+            && let Err(error) = Client::delete_namespace(url).await
         {
             say(format_args!("please delete the keys {namespace}:*, as the demo cannot: {error}"));
         }
@@ -65,12 +64,4 @@ impl fmt::Display for Stage {
             Self::Memory => write!(f, "memory://, which runs the same Lua in this process"),
         }
     }
-}
-
-fn delete(url: &str, namespace: &str) -> redis::RedisResult<()> {
-    let mut connection = redis::Client::open(url)?.get_connection_with_timeout(CLEAR_LIMIT)?;
-    connection.set_read_timeout(Some(CLEAR_LIMIT))?;
-    // One server has only the first key. The second makes a cluster, which has many, refuse.
-    let keys = [0, 1].map(|tag| format!("{namespace}:{{{tag}}}"));
-    redis::cmd("DEL").arg(&keys).exec(&mut connection)
 }

@@ -28,25 +28,18 @@ use group::Group;
 use terminal::Terminal;
 use watchdog::Watchdog;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Terms {
-    /// The guard's lease, which sets the scale of every deadline.
-    pub lease: Duration,
-    pub max_hold: Option<Duration>,
-}
-
 /// Runs `command`, and returns when every process of its group is dead.
-pub(crate) async fn supervise(
+pub(crate) async fn supervise<T>(
     command: Command,
-    guard: &Guard,
-    terms: Terms,
+    guard: &Guard<T>,
+    max_hold: Option<Duration>,
     watchdog: &mut Watchdog,
     signals: &mut Signals,
 ) -> Outcome {
     signals.catch(&control::SIGNALS)?;
     let mut children = signal(SignalKind::child())?;
-    let mut job = Job::start(command, guard, terms, watchdog)?;
-    let tick = (terms.lease / 20).min(Duration::from_millis(50));
+    let mut job = Job::start(command, guard, max_hold, watchdog)?;
+    let tick = (guard.lease() / 20).min(Duration::from_millis(50));
     loop {
         tokio::select! {
             signal = signals.next() => job.control.on_signal(signal),
@@ -66,12 +59,11 @@ pub(crate) async fn supervise(
     }
 }
 
-struct Job<'a> {
+struct Job<'a, T> {
     group: Group,
-    guard: &'a Guard,
+    guard: &'a Guard<T>,
     watchdog: &'a mut Watchdog,
     control: Control,
-    lease: Duration,
     /// When `--max-hold` ends.
     limit: Duration,
     deadline: Deadline,
@@ -81,14 +73,14 @@ struct Job<'a> {
     mention_leftovers_at: Option<Duration>,
 }
 
-impl<'a> Job<'a> {
+impl<'a, T> Job<'a, T> {
     fn start(
         command: Command,
-        guard: &'a Guard,
-        Terms { lease, max_hold }: Terms,
+        guard: &'a Guard<T>,
+        max_hold: Option<Duration>,
         watchdog: &'a mut Watchdog,
     ) -> Outcome<Self> {
-        let deadline = deadline_under(guard, lease);
+        let deadline = deadline_under(guard);
         let start_by = deadline.term;
         let limit = max_hold.map_or(Duration::MAX, |max_hold| now().saturating_add(max_hold));
         let deadline = deadline.at_latest(limit);
@@ -105,7 +97,6 @@ impl<'a> Job<'a> {
             guard,
             watchdog,
             control: Control::new(group, terminal),
-            lease,
             limit,
             deadline,
             verdict: None,
@@ -126,7 +117,7 @@ impl<'a> Job<'a> {
 
     fn extend_deadline(&mut self) {
         // A guard that is lost early shows no time left, though its last promise still holds.
-        let next = deadline_under(self.guard, self.lease).at_latest(self.limit);
+        let next = deadline_under(self.guard).at_latest(self.limit);
         if self.deadline.term < next.term {
             self.watchdog.feed(next);
         }
@@ -195,7 +186,7 @@ impl<'a> Job<'a> {
     }
 }
 
-impl Drop for Job<'_> {
+impl<T> Drop for Job<'_, T> {
     fn drop(&mut self) {
         // Only a panic gets here with a live job, and it is about to drop the guard.
         if std::thread::panicking() {
@@ -205,7 +196,7 @@ impl Drop for Job<'_> {
     }
 }
 
-fn deadline_under(guard: &Guard, lease: Duration) -> Deadline {
+fn deadline_under<T>(guard: &Guard<T>) -> Deadline {
     // The clock is read first, so that a pause in between errs on the early side.
-    Deadline::ahead_of(now() + guard.valid_for(), lease)
+    Deadline::ahead_of(now() + guard.valid_for(), guard.lease())
 }

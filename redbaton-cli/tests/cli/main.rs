@@ -1,12 +1,19 @@
 //! The built binary against real servers. Processes are observed through `/proc`.
 
+mod breaking;
 mod demo;
 mod detached;
+mod doctor;
+mod formats;
 mod latch;
+mod looking;
+mod manual;
 mod modes;
 mod safety;
 mod signals;
 mod statuses;
 mod terminal;
+mod top;
+mod topologies;
 mod waiting;
 mod world;

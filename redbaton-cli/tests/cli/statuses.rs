@@ -85,6 +85,20 @@ fn bad_usage_exits_2_and_names_the_cause() {
         ("acquire x", "--lifetime"),
         ("acquire --lifetime 31days x", "--lifetime"),
         ("release mangled", "mangled"),
+        ("latch create x 1", "--expiry"),
+        ("latch count-down x", "PARTICIPANT"),
+        ("latch delete --format redisson x", "no delete"),
+        ("run --format zookeeper x -- true", "redisson-fair"),
+        ("run --format redisson -s x -- true", "redisson-rw"),
+        ("run --format plain --limit 2 x -- true", "redisson-semaphore"),
+        ("run --format plain --once-per 1m x -- true", "native"),
+        ("run --format redisson-semaphore x -- true", "--limit"),
+        ("run --format redisson-semaphore --limit 2 --permits 3 x -- true", "--limit"),
+        ("ls \\", "pattern"),
+        ("break x --token abc", "abc"),
+        ("top", "terminal"),
+        ("top -d 0", "more than zero"),
+        ("completions cmd", "bash"),
         ("latch create x 0 --expiry 1m", "COUNT"),
     ] {
         world.call(words).exits(2).says(cause).prints("");
@@ -95,7 +109,15 @@ fn bad_usage_exits_2_and_names_the_cause() {
 #[test]
 fn memory_url_is_refused() {
     let world = World::new();
-    for words in ["run x -- true", "init", "acquire --lifetime 1m x", "latch wait x"] {
+    for words in [
+        "run x -- true",
+        "init",
+        "acquire --lifetime 1m x",
+        "latch wait x",
+        "ls",
+        "doctor",
+        "run --format plain x -- true",
+    ] {
         world.call(&format!("--url memory:// {words}")).exits(2).says("exclude nobody");
     }
 }
@@ -104,7 +126,9 @@ fn memory_url_is_refused() {
 fn unreachable_server_exits_69_without_running_the_job() {
     let world = World::new();
     world.server.stop();
-    world.run("x", "echo ran").exits(69).prints("");
+    for words in ["run x -- echo ran", "ls --json", "status x", "break x --token 1"] {
+        world.call(words).exits(69).prints("");
+    }
 }
 
 #[test]
@@ -115,6 +139,10 @@ fn wrong_password_exits_77_and_no_password_is_ever_shown() {
     for (words, status) in [
         ("run x -- true", 77),
         ("demo", 77),
+        ("ls", 77),
+        ("doctor", 1),
+        ("man", 0),
+        ("completions zsh", 0),
         ("--help", 0),
         ("run --help", 0),
         (&format!("init {wrong}"), 2),
@@ -127,4 +155,25 @@ fn wrong_password_exits_77_and_no_password_is_ever_shown() {
         process.exits(status).never_shows("hunter2");
     }
     world.call(&format!("--url {} init", url("right"))).exits(0);
+}
+
+#[test]
+fn ordinary_spellings_of_a_url_work_or_name_the_cause() {
+    let world = World::without_init(&["--requirepass", "p@ss/w#rd"]);
+    let address = format!("127.0.0.1:{}", world.server.port());
+    let login = format!(":p%40ss%2Fw%23rd@{address}");
+    let ls = |url: &str| Process::start(world.command("ls").env("REDBATON_URL", url));
+    world.call(&format!("init --url redis://{login}")).exits(0);
+    for url in [
+        format!("REDIS://{login}/"),
+        format!(" valkey://default{login}/0\n"),
+        format!("redis://{login}?NAMESPACE=redbaton&max_lease=10\r\n"),
+        format!("redis://{}", login.replace("127.0.0.1", "[::ffff:127.0.0.1]")),
+    ] {
+        assert_eq!(ls(&url).exits(0).stderr, "", "{url:?}");
+    }
+    ls(&address).exits(2).says("redis://");
+    ls("").exits(2).says("redis://");
+    ls(&format!("redis://:p@ss/w#rd@{address}")).exits(2).says("percent-encoded");
+    ls(&format!("redis://{login}?namspace=x")).exits(2).says("namspace");
 }

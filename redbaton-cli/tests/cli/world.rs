@@ -1,6 +1,7 @@
 //! A server, a directory, and `redbaton` processes that use them.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rig::Server;
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_redbaton");
@@ -27,8 +29,9 @@ pub(crate) fn state(pid: Pid) -> Option<char> {
     stat.rsplit_once(") ")?.1.chars().next().filter(|state| !"ZX".contains(*state))
 }
 
-pub(crate) struct World {
-    pub server: Server,
+pub(crate) struct World<S = Server> {
+    pub server: S,
+    pub url: String,
     pub dir: TempDir,
 }
 
@@ -41,20 +44,41 @@ impl World {
     }
 
     pub(crate) fn without_init(server_args: &[&str]) -> Self {
-        Self { server: Server::real(server_args), dir: TempDir::new().unwrap() }
+        let server = Server::real(server_args);
+        Self::on(server.url(), server)
+    }
+
+    /// Whether the server's data contains `text` anywhere.
+    pub(crate) fn stores(&self, text: &str) -> bool {
+        let keys: Vec<String> = self.server.query(&["KEYS", "*"]);
+        let mut values =
+            keys.iter().flat_map(|key| self.server.query::<Vec<Vec<u8>>>(&["HVALS", key]));
+        values.any(|value| String::from_utf8_lossy(&value).contains(text))
+    }
+}
+
+impl<S> World<S> {
+    pub(crate) fn on(url: String, server: S) -> Self {
+        Self { server, url, dir: TempDir::new().unwrap() }
     }
 
     /// `redbaton WORDS`, away from the terminal and ignored signals of whoever runs the tests.
     pub(crate) fn command(&self, words: &str) -> Command {
         let mut command = Command::new("/usr/bin/env");
         command.args(["--default-signal", BINARY]).args(words.split_whitespace());
-        command.env("REDBATON_URL", self.server.url()).env("REDBATON", BINARY);
+        command.env("REDBATON_URL", &self.url).env("REDBATON", BINARY);
         command.current_dir(&self.dir).process_group(0);
         command
     }
 
     pub(crate) fn call(&self, words: &str) -> Process {
         Process::start(&mut self.command(words))
+    }
+
+    /// What `redbaton WORDS --json` prints.
+    #[track_caller]
+    pub(crate) fn json(&self, words: &str) -> Value {
+        self.call(&format!("{words} --json")).exits(0).json()
     }
 
     /// `redbaton run OPTIONS -- sh -c SCRIPT`.
@@ -97,14 +121,6 @@ impl World {
     pub(crate) fn await_pid(&self, file: &str) -> Pid {
         Pid::from_raw(self.await_line(file).parse().unwrap()).unwrap()
     }
-
-    /// Whether the server's data contains `text` anywhere.
-    pub(crate) fn stores(&self, text: &str) -> bool {
-        let keys: Vec<String> = self.server.query(&["KEYS", "*"]);
-        let mut values =
-            keys.iter().flat_map(|key| self.server.query::<Vec<Vec<u8>>>(&["HVALS", key]));
-        values.any(|value| String::from_utf8_lossy(&value).contains(text))
-    }
 }
 
 /// Killed on drop.
@@ -138,6 +154,12 @@ impl Process {
     #[track_caller]
     pub(crate) fn await_stderr(&self, text: &str) {
         wait_until(&format!("stderr has {text:?}"), || read(&self.stderr).contains(text));
+    }
+
+    /// Writes `text` to stdin, and closes it.
+    pub(crate) fn answer(mut self, text: &str) -> Self {
+        self.child.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+        self
     }
 
     /// Closes stdin and expects success.
@@ -177,6 +199,17 @@ pub(crate) struct Finished {
 }
 
 impl Finished {
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    #[track_caller]
+    pub(crate) fn shows(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "stdout lacks {text:?}: {self:?}");
+        self
+    }
+
     #[track_caller]
     pub(crate) fn says(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "stderr lacks {text:?}: {self:?}");
