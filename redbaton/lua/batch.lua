@@ -1,68 +1,65 @@
 -- Runs a batch: renewals, then releases, then acquires, then calls.
 --
--- Taking a free lock and releasing a sole holder are done here, on the stored bytes, and go
--- unmentioned in the reply. All else needs the queue, which is only built when asked for.
+-- Taking a free lock and releasing a lone holder are done right here. The rest is tried on the
+-- lock's line, and failing that by the queue. Each is built only when it is first needed.
 
-local records, mail, queue
+local mail, line, records, queue
 
-local function open(field, record)
-  if not queue then
-    records, mail, queue = load_queue()
+local function need_queue()
+  mail = mail or load_mail()
+  if not queue then records, queue = load_queue(mail) end
+end
+
+local function run(verb, field, record, body)
+  if record and not (recovering or opened[field]) and byte(record) ~= QUEUE_TAG then
+    mail = mail or load_mail()
+    line = line or load_line(mail)
+    local updated = line[verb](record, body)
+    if updated then
+      changed[field] = updated
+      return
+    end
   end
-  return queue.open(field, record)
+  need_queue()
+  local code, number, text = queue[verb](queue.open(field, record), body)
+  if code then mail.reply(mail.entry(body, code, number, text)) end
 end
 
-local function stored(field, i)
-  local record = changed[field]
-  if record == nil then
-    return fetched[i]
-  end
-  return record
-end
+local releases_from = FIXED_ARGS + renewals + 1
+local acquires_from = releases_from + releases
+local calls_from = acquires_from + acquires
+local granted = acquires > 0 and not recovering and pack(STAMP, now, first_token)
+local answer
 
-local first, last = FIXED_ARGS + 1, FIXED_ARGS + renewals
-for i = first, last do
-  local lock, body = open(ARGV[i], fetched[i]), ARGV[i + operations]
-  mail.reply(mail.entry(body, queue.renew(lock, body)))
-end
-
-first, last = last + 1, last + releases
-for i = first, last do
-  local field, body, record = ARGV[i], ARGV[i + operations], fetched[i]
-  if record and sub(record, 1, 15) == body and not opened[field] then
-    changed[field] = false
-  elseif record then
-    local lock = open(field, stored(field, i))
-    queue.release(lock, body)
-  end
-end
-
-first, last = last + 1, last + acquires
-local granted = acquires > 0 and not recovering and pack('>I6 I7', now, first_token)
-for i = first, last do
+for i = FIXED_ARGS + 1, FIXED_ARGS + operations do
   local field, body = ARGV[i], ARGV[i + operations]
   local record = changed[field]
   if record == nil then record = fetched[i] end
-  -- Byte 17 is the flags; of the three that ask for something, only a try is harmless here.
-  if granted and not record and byte(body, 17) % 8 < 2 and not opened[field] then
-    changed[field] = body .. granted
-  else
-    local lock = open(field, record)
-    mail.reply(mail.entry(body, queue.acquire(lock, body)))
-  end
-end
 
-local answer
-for i = last + 1, FIXED_ARGS + operations do
-  local lock = open(ARGV[i], stored(ARGV[i], i))
-  answer = answer or load_calls(records, mail, queue)
-  mail.reply(answer(lock, ARGV[i + operations]))
+  if i < releases_from then
+    run('renew', field, record, body)
+  elseif i < acquires_from then
+    if record and #record == ENTRY_LENGTH and sub(record, 1, 15) == body and not opened[field] then
+      changed[field] = false
+    else
+      run('release', field, record, body)
+    end
+  elseif i < calls_from then
+    -- Byte 17 is the flags. Periods and observers need the queue even on a free lock.
+    if granted and not record and byte(body, 17) % POLLS <= TRY and not opened[field] then
+      changed[field] = body .. granted
+    else
+      run('acquire', field, record, body)
+    end
+  else
+    need_queue()
+    answer = answer or load_calls(mail, records, queue)
+    mail.reply(answer(queue.open(field, record), body))
+  end
 end
 
 if sweep_at <= now then
-  if not queue then
-    records, mail, queue = load_queue()
-  end
+  need_queue()
   sweep(records, queue)
 end
 
@@ -72,4 +69,4 @@ commit()
 
 local header = pack('>I7 I6 I7 B I4 B', epoch, now, first_token, block, max(0, grace_until - now),
   (sweep_at <= now and 1 or 0) + (forgot and 2 or 0))
-return queue and mail.deliver(header) or header .. '\0\0\0\0'
+return mail and mail.deliver(header) or header .. '\0\0\0\0'

@@ -23,11 +23,11 @@ local function detach(lock, args)
   local ticket = holder(lock, id)
   if not ticket then
     return mail.GONE
-  elseif has(ticket.flags, records.REVOKED) then
+  elseif has(ticket.flags, REVOKED) then
     return mail.REVOKED
-  elseif not has(ticket.flags, records.DETACHED) then
+  elseif not has(ticket.flags, DETACHED) then
     -- The ticket may outlive its owner's session, so it carries the owner's identity itself.
-    ticket.flags, ticket.label = ticket.flags + records.DETACHED, ARGV[4] .. ticket.label
+    ticket.flags, ticket.label = ticket.flags + DETACHED, ARGV[4] .. ticket.label
   else
     -- Whoever else has the id counts on the time it was promised.
     lifetime = max(lifetime, ticket.renewed + ticket.lease - now)
@@ -60,13 +60,13 @@ local function revoke(lock, args)
   local ticket = id ~= NONE and holder(lock, id)
   if not ticket then
     return mail.GONE
-  elseif not has(ticket.flags, records.REVOKED) then
-    ticket.flags = ticket.flags + records.REVOKED
+  elseif not has(ticket.flags, REVOKED) then
+    ticket.flags = ticket.flags + REVOKED
   end
   ticket.lease = min(ticket.lease, now - ticket.renewed + max_lease)
   queue.track(lock, ticket)
   queue.warn_next(lock)
-  mail.notify(ticket, mail.REVOKED)
+  mail.notify(ticket.id, mail.REVOKED)
   return ANSWER, ticket.renewed + ticket.lease - now
 end
 

@@ -9,8 +9,8 @@ local outcomes, notices, identities, listening = {}, {}, {}, { [client] = true }
 local sharded = has(options, SHARDED)
 
 function mail.entry(id, code, number, text)
-  text = text or ''
-  return pack('>B c6 I7 I4', code, sub(id, 10, 15), number or 0, #text) .. text
+  local entry = pack('>c15 B I7 I4', id, code, number or 0, text and #text or 0)
+  return text and entry .. text or entry
 end
 
 function mail.reply(entry)
@@ -22,11 +22,11 @@ local function inbox(owner)
 end
 
 -- Whether a grant would be noticed. Owners that poll, and those we may not ask about, count.
-function mail.reaches(ticket)
-  if has(ticket.flags, records.POLLS) then
+function mail.reaches(id, flags)
+  if has(flags, POLLS) then
     return true
   end
-  local owner = sub(ticket.id, 1, 9)
+  local owner = sub(id, 1, 9)
   if listening[owner] == nil then
     local verb = sharded and 'SHARDNUMSUB' or 'NUMSUB'
     listening[owner] = pcall_redis('PUBSUB', verb, inbox(owner))[2] ~= 0
@@ -34,17 +34,17 @@ function mail.reaches(ticket)
   return listening[owner]
 end
 
-function mail.notify(ticket, code, number)
-  local owner = sub(ticket.id, 1, 9)
+function mail.notify(id, code, number)
+  local owner = sub(id, 1, 9)
   local entries = notices[owner] or {}
-  entries[#entries + 1] = mail.entry(ticket.id, code, number)
+  entries[#entries + 1] = mail.entry(id, code, number)
   notices[owner] = entries
 end
 
 -- Describes a ticket and its owner.
 function mail.describe(ticket)
   local identity = ''
-  if not has(ticket.flags, records.DETACHED) then
+  if not has(ticket.flags, DETACHED) then
     local owner = sub(ticket.id, 1, 9)
     identity = identities[owner] or sub(read('S' .. owner) or string.rep('\0', 17), 13)
     identities[owner] = identity
@@ -66,3 +66,5 @@ function mail.deliver(header)
   local replies = table.concat(outcomes)
   return header .. pack('>I4', #replies) .. replies .. (own and table.concat(own) or '')
 end
+
+return mail

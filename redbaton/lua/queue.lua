@@ -20,9 +20,9 @@ function queue.announce(lock, latest, news)
   lock.latest = latest
   while lock.kind >= records.ELECTION and lock.head ~= NONE do
     local head = ticket_by_id(lock.head)
-    if not has(head.flags, records.OBSERVER) then break end
+    if not has(head.flags, OBSERVER) then break end
     records.unlink(lock, head)
-    mail.notify(head, mail.CHANGED, news)
+    mail.notify(head.id, mail.CHANGED, news)
   end
 end
 
@@ -87,7 +87,7 @@ function queue.warn_next(lock)
   if lock.cursor ~= NONE and lock.check_at < now + max_lease / 3 then
     local waiter = ticket_by_id(lock.cursor)
     if lock.check_at < waiter.renewed + waiter.lease / 3 then
-      mail.notify(waiter, mail.LOOK, max(0, lock.check_at - now))
+      mail.notify(waiter.id, mail.LOOK, max(0, lock.check_at - now))
     end
   end
 end
@@ -99,15 +99,15 @@ function queue.settle(lock)
     local ticket = ticket_by_id(lock.cursor)
     if deadline(ticket) <= now then
       queue.remove(lock, ticket)
-    elseif ticket.token > 0 or not mail.reaches(ticket) then
+    elseif ticket.token > 0 or not mail.reaches(ticket.id, ticket.flags) then
       lock.cursor = ticket.after
     elseif ticket.weight > lock.limit then
       queue.remove(lock, ticket)
-      mail.notify(ticket, mail.TOO_MANY, lock.limit)
+      mail.notify(ticket.id, mail.TOO_MANY, lock.limit)
     elseif lock.used + ticket.weight <= lock.limit then
       lock.cursor, granted = ticket.after, true
       grant(lock, ticket)
-      mail.notify(ticket, mail.HELD, ticket.token)
+      mail.notify(ticket.id, mail.HELD, ticket.token)
     else
       break
     end
@@ -183,18 +183,18 @@ local function observe(lock, ticket)
 end
 
 function queue.acquire(lock, body)
-  local ticket, kind, limit = records.request(body)
+  local ticket, kind, limit = records.request(body, 1)
   local refusal, detail = queue.adopt(lock, kind, limit)
   if refusal then
     return refusal, detail
-  elseif has(ticket.flags, records.OBSERVER) then
+  elseif has(ticket.flags, OBSERVER) then
     return observe(lock, ticket)
   elseif ticket.weight > lock.limit then
     return mail.TOO_MANY, lock.limit
   end
 
   local keep_until = lock.keep_until
-  if has(ticket.flags, records.PERIODIC) then
+  if has(ticket.flags, PERIODIC) then
     if keep_until > now then
       return mail.ALREADY_RAN, keep_until - now
     end
@@ -205,7 +205,7 @@ function queue.acquire(lock, body)
   queue.settle(lock)
   local fits = lock.used + ticket.weight <= lock.limit
   local first = fits and lock.cursor == NONE and not recovering
-  if not first and has(ticket.flags, records.TRY) then
+  if not first and has(ticket.flags, TRY) then
     if fits and recovering then
       return mail.RECOVERING, grace_until - now
     end
@@ -225,18 +225,18 @@ function queue.acquire(lock, body)
 end
 
 function queue.renew(lock, body)
-  local id, weight, knows_of_grant, polls = unpack_record('>c15 I4 B B', body)
+  local id, weight, known_token, polls = unpack_record(RENEWAL, body)
   local ticket = queue.find(lock, id)
   if not ticket then
     return mail.GONE
-  elseif has(ticket.flags, records.REVOKED) then
+  elseif has(ticket.flags, REVOKED) then
     return mail.REVOKED
   end
-  if not has(ticket.flags, records.DETACHED) then
+  if not has(ticket.flags, DETACHED) then
     ticket.renewed = now
   end
-  if polls == 1 and not has(ticket.flags, records.POLLS) then
-    ticket.flags = ticket.flags + records.POLLS
+  if polls == 1 and not has(ticket.flags, POLLS) then
+    ticket.flags = ticket.flags + POLLS
   end
 
   if ticket.token > 0 then
@@ -245,12 +245,12 @@ function queue.renew(lock, body)
       queue.settle(lock)
     end
     queue.track(lock, ticket)
-    if knows_of_grant == 0 then
+    if known_token == 0 then
       -- A grant from before the grace may since have been followed by ones this server missed.
       if recovering then return waiting(lock) end
       if ticket.token < grace_until * 1000 then draw_token(lock, ticket) end
     end
-  elseif not has(ticket.flags, records.OBSERVER) then
+  elseif not has(ticket.flags, OBSERVER) then
     if lock.cursor == NONE or ticket.since < ticket_by_id(lock.cursor).since then
       lock.cursor = id
     end
@@ -266,7 +266,7 @@ end
 function queue.release(lock, body)
   local ticket = records.find(lock, sub(body, 1, 15))
   if ticket then
-    if #body > 15 and has(ticket.flags, records.PERIODIC) then lock.keep_until = 0 end
+    if #body > 15 and has(ticket.flags, PERIODIC) then lock.keep_until = 0 end
     queue.remove(lock, ticket)
     queue.settle(lock)
   end

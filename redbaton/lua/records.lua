@@ -3,28 +3,42 @@
 local records = {
   -- Kinds of lock.
   LOCK = 1, SEMAPHORE = 2, ELECTION = 3, LATCH = 4,
-  -- Flags of a ticket.
-  TRY = 1, PERIODIC = 2, OBSERVER = 4, POLLS = 8, DETACHED = 16, REVOKED = 32,
   NONE = string.rep('\0', 15),
   NEVER = 2 ^ 48 - 1,
 }
 local NONE, NEVER = records.NONE, records.NEVER
 
-local REQUEST = '>c15 B B I4 I4 I4'
-local GRANT, GRANT_LENGTH = '>I6 I7', 13
-local QUEUE = '>c1 B I4 I4 I4 I4 I4 c15 c15 c15 c15 c15 I6 I6 I6'
+local REQUEST = '>c15 B B I4 I4 I4 I2'
+local QUEUE = '>B B I4 I4 I4 I4 I4 c15 c15 c15 c15 c15 I6 I6 I6'
 local TICKET = '>B I4 I4 I6 I7 I7 c15 c15'
 
 local tickets = {}
 
--- Reads the body of an acquire. What follows the fixed part is left in `label`.
-function records.request(body)
-  local id, kind, flags, limit, weight, lease, rest = unpack_record(REQUEST, body)
+-- Reads the request at `at`. Returns its ticket, kind and limit, and where it ends.
+function records.request(bytes, at)
+  local id, kind, flags, limit, weight, lease, label_length, label_at = unpack_record(REQUEST, bytes, at)
+  local following = label_at + label_length
   local ticket = {
     id = id, flags = flags, weight = weight, lease = lease, renewed = now, token = 0, since = 0,
-    before = NONE, after = NONE, label = sub(body, rest), stored = false,
+    before = NONE, after = NONE, label = sub(bytes, label_at, following - 1), stored = false,
   }
-  return ticket, kind, limit
+  return ticket, kind, limit, following
+end
+
+local function decode_line(lock, record)
+  local at, last = 1, nil
+  while at <= #record do
+    local ticket
+    ticket, lock.kind, lock.limit, at = records.request(record, at)
+    ticket.renewed, ticket.since, at = unpack_record(STAMP, record, at)
+    if last then last.after, ticket.before = ticket.id, last.id end
+    tickets[ticket.id], last, lock.size = ticket, ticket, lock.size + 1
+  end
+  local holder = tickets[sub(record, 1, 15)]
+  holder.token = holder.since
+  lock.declared, lock.used, lock.holders = lock.limit, holder.weight, 1
+  lock.head, lock.tail, lock.cursor, lock.latest = holder.id, last.id, holder.after, holder.id
+  lock.check_at, lock.drew = holder.renewed + holder.lease, holder.token >= first_token
 end
 
 -- Returns the lock in `field`, whose value is `record`. A lock nobody uses has no kind.
@@ -33,24 +47,16 @@ function records.lock(field, record)
     kind = false, limit = 0, declared = 0, used = 0, holders = 0, size = 0,
     head = NONE, tail = NONE, cursor = NONE, scan = NONE, latest = NONE,
     check_at = NEVER, soonest = NEVER, keep_until = 0, extra = '',
-    stored = record, drew = false, alone = true,
+    stored = record, drew = false, inline = true,
   }
-  if record and sub(record, 1, 1) == 'Q' then
+  if record and byte(record) == QUEUE_TAG then
     local _, rest
     _, lock.kind, lock.limit, lock.declared, lock.used, lock.holders, lock.size, lock.head,
       lock.tail, lock.cursor, lock.scan, lock.latest, lock.check_at, lock.soonest, lock.keep_until,
       rest = unpack_record(QUEUE, record)
-    lock.extra, lock.alone = sub(record, rest), false
+    lock.extra, lock.inline = sub(record, rest), false
   elseif record then
-    -- A sole holder is stored as its request followed by its grant.
-    local ticket, kind, limit = records.request(sub(record, 1, -GRANT_LENGTH - 1))
-    ticket.renewed, ticket.token = unpack_record(GRANT, record, #record - GRANT_LENGTH + 1)
-    ticket.since = ticket.token
-    tickets[ticket.id] = ticket
-    lock.kind, lock.limit, lock.declared, lock.used = kind, limit, limit, ticket.weight
-    lock.head, lock.tail, lock.latest = ticket.id, ticket.id, ticket.id
-    lock.holders, lock.size = 1, 1
-    lock.check_at, lock.drew = ticket.renewed + ticket.lease, ticket.token >= first_token
+    decode_line(lock, record)
   end
   opened[field] = lock
   return lock
@@ -76,7 +82,7 @@ records.ticket = ticket_by_id
 
 -- Looks for a ticket that may be gone.
 function records.find(lock, id)
-  if lock.alone then
+  if lock.inline then
     return tickets[id]
   end
   return ticket_by_id(id)
@@ -106,19 +112,31 @@ function records.vacant(lock)
   return lock.head == NONE and lock.keep_until <= now
 end
 
+-- Returns nothing unless the lock can be a line. One that has outgrown it must shrink by half.
+local function encode_line(lock)
+  if lock.holders ~= 1 or lock.size > (lock.inline and 8 or 4) or lock.keep_until > now then return end
+  local holder = ticket_by_id(lock.head)
+  if holder.token == 0 or lock.cursor ~= holder.after then return end
+  local entries, id = {}, lock.head
+  while id ~= NONE do
+    local ticket = ticket_by_id(id)
+    if lock.size > 1 and ticket.weight ~= lock.limit then return end
+    entries[#entries + 1] =
+      pack(REQUEST, id, lock.kind, ticket.flags, lock.limit, ticket.weight, ticket.lease, #ticket.label)
+      .. ticket.label .. pack(STAMP, ticket.renewed, ticket == holder and ticket.token or ticket.since)
+    id = ticket.after
+  end
+  while lock.head ~= NONE do records.unlink(lock, ticket_by_id(lock.head)) end
+  return table.concat(entries)
+end
+
 local function encode_lock(lock)
   if records.vacant(lock) then
     return false
   end
-  if lock.head == lock.tail and lock.used > 0 and lock.keep_until <= now then
-    local sole = ticket_by_id(lock.head)
-    records.unlink(lock, sole)
-    return pack(REQUEST, sole.id, lock.kind, sole.flags, lock.limit, sole.weight, sole.lease)
-      .. sole.label .. pack(GRANT, sole.renewed, sole.token)
-  end
-  return pack(QUEUE, 'Q', lock.kind, lock.limit, lock.declared, lock.used, lock.holders, lock.size,
-    lock.head, lock.tail, lock.cursor, lock.scan, lock.latest, lock.check_at, lock.soonest,
-    lock.keep_until) .. lock.extra
+  return encode_line(lock) or pack(QUEUE, QUEUE_TAG, lock.kind, lock.limit, lock.declared, lock.used,
+    lock.holders, lock.size, lock.head, lock.tail, lock.cursor, lock.scan, lock.latest,
+    lock.check_at, lock.soonest, lock.keep_until) .. lock.extra
 end
 
 -- Comparing encodings spares the queue from tracking what it touched.

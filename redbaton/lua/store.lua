@@ -22,6 +22,10 @@ end
 
 local INIT, SHARDED, NO_INFO, NO_TIME, REDIRECTED = 1, 2, 4, 8, 16
 
+-- Flags of a ticket.
+local TRY, PERIODIC, OBSERVER, POLLS, DETACHED, REVOKED = 1, 2, 4, 8, 16, 32
+local RENEWAL, STAMP, ENTRY_LENGTH, QUEUE_TAG = '>c15 I4 I7 B', '>I6 I7', 44, 81
+
 -- The four fields asked for first line the result up with ARGV.
 local session_field = 'S' .. client
 local fetched = call('HMGET', KEY, 'layout', 'stamp', 'clock', session_field,

@@ -19,10 +19,11 @@ macro_rules! lua {
 pub(crate) const SCRIPT: &str = concat!(
     lua!("store"),
     lua!("bucket"),
-    "local function load_queue()\n", lua!("records"), lua!("mail"), lua!("queue"),
-    "return records, mail, queue end\n",
-    "local function load_calls(records, mail, queue)\n", lua!("inspect"), lua!("latch"),
-    lua!("calls"), "end\n",
+    "local function load_mail()\n", lua!("mail"), "end\n",
+    "local function load_line(mail)\n", lua!("line"), "end\n",
+    "local function load_queue(mail)\n", lua!("records"), lua!("queue"), "return records, queue end\n",
+    "local function load_calls(mail, records, queue)\n",
+    lua!("inspect"), lua!("latch"), lua!("calls"), "end\n",
     "local function sweep(records, queue)\n", lua!("sweep"), "end\n",
     lua!("batch"),
 );

@@ -37,11 +37,13 @@ pub(crate) fn decode(mut bytes: Bytes, batch: &Batch) -> Parsed<Reply> {
     let length = bytes.try_get_u32()?;
     let mut told = entries(take(&mut bytes, length as usize)?, block)?.into_iter().peekable();
 
-    let ids = batch.asks().map(|ask| ask.id).chain(batch.calls.iter().map(|(id, _)| *id));
-    // The script mentions every operation but an acquire that found the lock free.
-    let outcomes = ids.map(|id| match told.next_if(|(about, _)| *about == id) {
+    // The script does not mention an acquire that found the lock free, or a hold that goes on.
+    let unless_told = (batch.renewals.iter().map(|renewal| (renewal.id, renewal.token)))
+        .chain(batch.acquires.iter().map(|acquire| (acquire.id, Some(block.0))))
+        .chain(batch.calls.iter().map(|(id, _)| (*id, None)));
+    let outcomes = unless_told.map(|(id, token)| match told.next_if(|(about, _)| *about == id) {
         Some((_, outcome)) => outcome,
-        None => Outcome::Held { token: block.0, tokens: block.1 },
+        None => token.map_or(Outcome::Gone, |token| held(token, block)),
     });
     let (outcomes, notices) = (outcomes.collect(), entries(bytes, block)?);
     let report = Report { epoch, grace_left, outcomes, notices };
@@ -51,8 +53,8 @@ pub(crate) fn decode(mut bytes: Bytes, batch: &Batch) -> Parsed<Reply> {
 fn entries(mut bytes: Bytes, block: (u64, u8)) -> Parsed<Vec<(Id, Outcome)>> {
     let mut entries = Vec::new();
     while bytes.has_remaining() {
-        let (code, id, number) =
-            (bytes.try_get_u8()?, bytes.try_get_uint(6)?, bytes.try_get_uint(7)?);
+        let (_client, id) = (take(&mut bytes, 9)?, bytes.try_get_uint(6)?);
+        let (code, number) = (bytes.try_get_u8()?, bytes.try_get_uint(7)?);
         let length = bytes.try_get_u32()?;
         entries.push((id, outcome(code, number, take(&mut bytes, length as usize)?, block)?));
     }
@@ -63,7 +65,7 @@ fn entries(mut bytes: Bytes, block: (u64, u8)) -> Parsed<Vec<(Id, Outcome)>> {
 fn outcome(code: u8, number: u64, mut text: Bytes, block: (u64, u8)) -> Parsed<Outcome> {
     let time = Duration::from_millis(number);
     Ok(match code {
-        1 => Outcome::Held { token: number, tokens: if number == block.0 { block.1 } else { 1 } },
+        1 => held(number, block),
         2 => Outcome::Waiting(time),
         3 => Outcome::Gone,
         4 => Outcome::Revoked,
@@ -79,6 +81,10 @@ fn outcome(code: u8, number: u64, mut text: Bytes, block: (u64, u8)) -> Parsed<O
         12 => Outcome::Look(time),
         _ => Outcome::Answer(Answer { number, text }),
     })
+}
+
+fn held(token: u64, (first_of_block, size): (u64, u8)) -> Outcome {
+    Outcome::Held { token, tokens: if token == first_of_block { size } else { 1 } }
 }
 
 pub(super) fn kind(number: u64) -> Kind {

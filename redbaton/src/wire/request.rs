@@ -120,7 +120,8 @@ impl Session {
         for renewal in &batch.renewals {
             push(renewal.id, &|body| {
                 body.put_u32(renewal.weight);
-                body.put_slice(&[renewal.token.is_some().into(), polls.into()]);
+                body.put_uint(renewal.token.unwrap_or(0), 7);
+                body.put_u8(polls.into());
             });
         }
         for release in &batch.releases {
@@ -173,10 +174,16 @@ fn put_terms(body: &mut Vec<u8>, terms: &Terms, polls: bool) {
     // Just under the lease, so that a dead holder's successor is running within it. Holders
     // trust less still.
     body.put_u32((terms.lease - terms.lease / 100).as_millis() as u32);
-    match &terms.mode {
-        Mode::Periodic(period) => body.put_uint(*period, 6),
-        Mode::Observe(seen) => body.put_slice(seen),
-        _ => {}
-    }
-    body.put_slice(terms.label.as_deref().unwrap_or_default().as_bytes());
+    let (period, label) = (&mut [0; 8], terms.label.as_deref().unwrap_or_default().as_bytes());
+    let condition: &[u8] = match &terms.mode {
+        Mode::Periodic(millis) => {
+            *period = millis.to_be_bytes();
+            &period[2..]
+        }
+        Mode::Observe(seen) => seen,
+        _ => &[],
+    };
+    body.put_u16((condition.len() + label.len()) as u16);
+    body.put_slice(condition);
+    body.put_slice(label);
 }

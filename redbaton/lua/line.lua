@@ -1,0 +1,66 @@
+-- The commonest operations, done on a lock's stored bytes without building the queue.
+--
+-- A *line* is a lock stored in one field: its only holder, then a few waiters that each want all
+-- of it. An entry is the ticket's request, its last renewal, and its token or place.
+--
+-- Each function returns the new line, or nothing to leave the operation to the queue.
+
+local line = {}
+local LONGEST_LINE = 8 * ENTRY_LENGTH
+
+-- Returns the deadline, flags, limit, weight and number of the entry at `at`, and where it ends.
+local function entry(record, at)
+  local flags, limit, weight, lease, label_length, renewed, number, following =
+    unpack_record('>B I4 I4 I4 I2 I6 I7', record, at + 16)
+  if label_length > 0 then
+    renewed, number, following = unpack_record(STAMP, record, following + label_length - 13)
+  end
+  return renewed + lease, flags, limit, weight, number, following
+end
+
+local function tell_to_wait(id, holder_deadline)
+  mail.reply(mail.entry(id, mail.WAITING, min(holder_deadline - now, max_lease)))
+end
+
+function line.acquire(record, body)
+  local due, _, limit, weight = entry(record, 1)
+  local kind, flags = byte(body, 16, 17)
+  local same_terms = kind == byte(record, 16) and sub(body, 18, 25) == sub(record, 18, 25)
+  if same_terms and weight == limit and flags % POLLS == 0 and due > now and #record < LONGEST_LINE then
+    counter = counter + 1
+    tell_to_wait(body, due)
+    return record .. body .. pack(STAMP, now, counter)
+  end
+end
+
+function line.release(record, id)
+  if sub(record, 1, 15) ~= id then return end
+  local _, _, _, _, token, second = entry(record, 1)
+  if second > #record or token >= first_token then return end
+  local due, flags, _, _, _, third = entry(record, second)
+  local successor = sub(record, second, second + 14)
+  -- The queue warns other waiters of a successor whose lease is short.
+  local lasts = due > (third > #record and now or now + max_lease / 3)
+  if lasts and mail.reaches(successor, flags) then
+    mail.notify(successor, mail.HELD, first_token)
+    return sub(record, second, third - 8) .. pack('>I7', first_token) .. sub(record, third)
+  end
+end
+
+function line.renew(record, body)
+  local id, known_weight, known_token, polls = unpack_record(RENEWAL, body)
+  local holder_deadline, flags, _, weight, number, following = entry(record, 1)
+  local at = 1
+  while sub(record, at, at + 14) ~= id do
+    if following > #record then return end
+    at = following
+    _, flags, _, weight, _, following = entry(record, at)
+  end
+  local as_known = weight == known_weight and known_token == (at == 1 and number or 0)
+  if as_known and holder_deadline > now and flags < DETACHED and flags >= polls * POLLS then
+    if at > 1 then tell_to_wait(id, holder_deadline) end
+    return sub(record, 1, following - 14) .. pack('>I6', now) .. sub(record, following - 7)
+  end
+end
+
+return line
