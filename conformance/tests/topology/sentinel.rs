@@ -8,7 +8,7 @@ use rig::{Callers, Sentinels, Way, wait_until};
 
 use crate::contest::Contest;
 use crate::primitives::Primitives;
-use crate::support::{LIMIT, brief, clients, get};
+use crate::support::{LIMIT, brief, clients, get, order};
 
 #[test]
 fn every_primitive_lives_through_a_failover() {
@@ -86,6 +86,11 @@ fn a_guard_needs_a_majority_of_sentinels_and_no_more() {
     let guard = get(late.mutex("lock").lock());
     group.sentinels[1].stop();
     wait_until("the guard is lost", || !guard.is_held());
+
+    // Forgetting its peers does not make the last one a majority.
+    order(&group.sentinels[2], "SENTINEL RESET *");
+    let refusal = Client::connect(brief(&group.url())).block();
+    assert!(matches!(refusal, Err(Error::Unreachable(_))), "{refusal:?}");
 }
 
 #[test]

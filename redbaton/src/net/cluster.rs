@@ -27,7 +27,7 @@ pub(super) async fn testify(node: &Node) -> Result<Testimony, Fault> {
             panel.push((primary.to_string(), primary.clone()));
         }
     }
-    Ok(Testimony { witness: from.to_string(), panel, primaries, reserves })
+    Ok(Testimony { witness: from.to_string(), seats: panel.len(), panel, primaries, reserves })
 }
 
 fn address(node: &Value, from: &Address) -> Option<Address> {

@@ -7,8 +7,9 @@ use super::testimony::Testimony;
 use crate::error::invalid;
 
 /// Asks a Sentinel for the primary of `service`. The panel is every Sentinel that it knows of,
-/// however few the URL lists.
-pub(super) async fn testify(node: &Node, service: &str) -> Result<Testimony, Fault> {
+/// however few the URL lists. One that was just reset knows of none, and must not pass for a
+/// majority, so there are at least as many seats as the URL has hosts.
+pub(super) async fn testify(node: &Node, service: &str, listed: usize) -> Result<Testimony, Fault> {
     let from = &node.address;
     if node.facts.mode != "sentinel" {
         return Err(invalid!("{from} is not a Sentinel").into());
@@ -39,5 +40,12 @@ pub(super) async fn testify(node: &Node, service: &str) -> Result<Testimony, Fau
     let panel = others?.into_iter().filter_map(member).chain([(witness.clone(), from.clone())]);
     let term = state?.get("config-epoch").and_then(|epoch| epoch.parse().ok());
     let primaries = vec![(0..=u16::MAX, Address { term, ..from.peer(&host, port) })];
-    Ok(Testimony { panel: panel.collect(), witness, primaries, reserves: Vec::new() })
+    let panel: Vec<_> = panel.collect();
+    Ok(Testimony {
+        seats: panel.len().max(listed),
+        panel,
+        witness,
+        primaries,
+        reserves: Vec::new(),
+    })
 }

@@ -13,6 +13,8 @@ pub(super) struct Testimony {
     pub(super) witness: String,
     /// The witnesses whose majority decides, as this one knows them.
     pub(super) panel: Vec<(String, Address)>,
+    /// How many a majority is counted among. It may be more than this one knows of.
+    pub(super) seats: usize,
     /// In order of slot.
     pub(super) primaries: Vec<(RangeInclusive<u16>, Address)>,
     /// Nodes to ask if the panel is gone.
@@ -55,7 +57,7 @@ impl Hearing {
     fn has_majority(&self, one: &Testimony, agrees: impl Fn(&Testimony) -> bool) -> bool {
         let sits = |witness: &&String| one.panel.iter().any(|(member, _)| member == *witness);
         let voters = self.0.iter().filter(|other| agrees(other)).map(|other| &other.witness);
-        voters.filter(sits).collect::<BTreeSet<_>>().len() * 2 > one.panel.len()
+        voters.filter(sits).collect::<BTreeSet<_>>().len() * 2 > one.seats
     }
 }
 
@@ -71,6 +73,7 @@ mod tests {
         Testimony {
             witness: witness.to_owned(),
             panel: ["a", "b", "c"].map(|name| (name.to_owned(), node(0))).into(),
+            seats: 3,
             primaries: vec![(0..=99, node(primary))],
             reserves: Vec::new(),
         }

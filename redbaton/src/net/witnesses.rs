@@ -97,7 +97,7 @@ impl Witnesses {
     async fn ask(&self, witness: Address) -> Result<Testimony, Fault> {
         let node = self.pool.get(&witness, Purpose::Commands).await?;
         match &self.service {
-            Some(service) => sentinel::testify(&node, service).await,
+            Some(service) => sentinel::testify(&node, service, self.seeds.len()).await,
             None => cluster::testify(&node).await,
         }
     }
