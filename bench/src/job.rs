@@ -8,8 +8,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::contender::Contender;
+use crate::peers::LEASE;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Job {
@@ -24,11 +26,37 @@ pub(crate) struct Job {
     pub(crate) length: Duration,
 }
 
+impl Job {
+    /// As its worker reads it. Those under `peers/` take a flat order, with times in nanoseconds.
+    pub(crate) fn to_message(&self) -> Value {
+        let lock = match self.contender {
+            Contender::Redisson(lock) => json!(lock),
+            Contender::Go(lock) => json!(lock),
+            _ => return json!(self),
+        };
+        json!({
+            "url": self.url,
+            "referee": self.referee,
+            "lock": lock,
+            "names": self.shape.name_count(),
+            "shared": matches!(self.shape.names, Names::Shared(_)),
+            "tasks": self.tasks,
+            "clients": self.tasks.len() / self.shape.tasks_each,
+            "lease": LEASE.as_nanos(),
+            "hold": self.shape.hold.as_nanos(),
+            "warmUp": self.warm_up.as_nanos(),
+            "length": self.length.as_nanos(),
+        })
+    }
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Shape {
     pub(crate) processes: usize,
     pub(crate) tasks_each: usize,
     pub(crate) names: Names,
+    /// Names are padded to this many bytes.
+    pub(crate) name_length: usize,
     pub(crate) hold: Duration,
     pub(crate) delayed: bool,
 }
@@ -38,11 +66,26 @@ pub(crate) enum Names {
     Own,
     /// Each cycle picks one of so many at random.
     Shared(usize),
+    /// As `Shared`, but the nth name is picked about 1/n as often as the first.
+    Skewed(usize),
+    /// No name is used twice.
+    New,
+}
+
+impl Names {
+    /// The number of the name for a task's next cycle.
+    pub(crate) fn pick(self, task: usize) -> usize {
+        match self {
+            Self::Own | Self::New => task,
+            Self::Shared(count) => fastrand::usize(..count),
+            Self::Skewed(count) => ((count + 1) as f64).powf(fastrand::f64()) as usize - 1,
+        }
+    }
 }
 
 impl Shape {
     pub(crate) fn new(processes: usize, tasks_each: usize, names: Names) -> Self {
-        Self { processes, tasks_each, names, hold: Duration::ZERO, delayed: false }
+        Self { processes, tasks_each, names, name_length: 0, hold: Duration::ZERO, delayed: false }
     }
 
     pub(crate) fn delayed(mut self) -> Self {
@@ -54,10 +97,14 @@ impl Shape {
         Self { hold, ..self }
     }
 
+    pub(crate) fn padded_to(self, name_length: usize) -> Self {
+        Self { name_length, ..self }
+    }
+
     pub(crate) fn name_count(&self) -> usize {
         match self.names {
-            Names::Own => self.processes * self.tasks_each,
-            Names::Shared(count) => count,
+            Names::Own | Names::New => self.processes * self.tasks_each,
+            Names::Shared(count) | Names::Skewed(count) => count,
         }
     }
 
@@ -67,7 +114,12 @@ impl Shape {
             Names::Own => "own names".to_owned(),
             Names::Shared(1) => "one name".to_owned(),
             Names::Shared(count) => format!("{count} shared names"),
+            Names::Skewed(count) => format!("{count} skewed names"),
+            Names::New => "new names".to_owned(),
         };
+        if self.name_length > 0 {
+            text += &format!(" of {} bytes", self.name_length);
+        }
         if !self.hold.is_zero() {
             text += &format!(", {:?} hold", self.hold);
         }

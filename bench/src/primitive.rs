@@ -11,7 +11,7 @@ use crate::referee::{ALL, Referee};
 const PERMITS: u32 = 8;
 const HOUR: Duration = Duration::from_secs(3600);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Primitive {
     Mutex,
     DroppedMutex,
@@ -23,6 +23,8 @@ pub(crate) enum Primitive {
     Latch,
     OncePer,
     Detach,
+    /// A mutex in the format of Redisson's lock.
+    Rlock,
 }
 
 impl Primitive {
@@ -33,7 +35,7 @@ impl Primitive {
         referee: &Referee,
         index: usize,
     ) -> Result<Instant> {
-        let name = referee.names[index].as_str();
+        let name = &*referee.name(index);
         let indices = [index];
         let hold = |acquire, shares| hold_through(acquire, referee.section(&indices, shares));
         match self {
@@ -66,12 +68,16 @@ impl Primitive {
                 client.release(&id).await?;
                 entered
             }
+            Self::Rlock => {
+                let acquire = client.foreign().rlock(name).lock();
+                hold_through(acquire, referee.section(&indices, ALL)).await
+            }
         }
     }
 }
 
-async fn hold_through(
-    acquire: Acquire,
+async fn hold_through<T: 'static>(
+    acquire: Acquire<T>,
     section: impl Future<Output = Result<Instant>>,
 ) -> Result<Instant> {
     let guard = acquire.await?;

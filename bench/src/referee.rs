@@ -1,14 +1,18 @@
 //! The critical section, which checks exclusion across processes in a shared mapped file.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::future::poll_fn;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use vm_memory::{FileOffset, MmapRegion, VolatileMemory};
+
+use crate::job::{Names, Shape};
 
 /// Every name has this many shares. An exclusive holder takes them all.
 pub(crate) const ALL: u32 = 1 << 16;
@@ -18,18 +22,26 @@ const STRIDE: usize = 128;
 pub(crate) struct Referee {
     pub(crate) names: Vec<String>,
     shares_taken: MmapRegion,
-    hold: Duration,
+    shape: Shape,
 }
 
 impl Referee {
-    pub(crate) fn open(path: &Path, names: usize, hold: Duration) -> Result<Self> {
+    pub(crate) fn open(path: &Path, shape: Shape) -> Result<Self> {
+        let (names, length) = (shape.name_count(), shape.name_length);
         let file = File::options().read(true).write(true).open(path)?;
         file.set_len((names * STRIDE) as u64)?;
         Ok(Self {
-            names: (0..names).map(|name| format!("lock:{name}")).collect(),
+            names: (0..names).map(|name| format!("{:.<length$}", format!("lock:{name}"))).collect(),
             shares_taken: MmapRegion::from_file(FileOffset::new(file, 0), names * STRIDE)?,
-            hold,
+            shape,
         })
+    }
+
+    pub(crate) fn name(&self, index: usize) -> Cow<'_, str> {
+        match self.shape.names {
+            Names::New => format!("{}:{}", self.names[index], fastrand::u64(..)).into(),
+            _ => self.names[index].as_str().into(),
+        }
     }
 
     /// Occupies `shares` of each name for a moment, and returns when that moment began.
@@ -39,10 +51,12 @@ impl Referee {
             let before = self.counter(name)?.fetch_add(shares, Ordering::SeqCst);
             ensure!(before + shares <= ALL, "holders of name {name} overlap");
         }
-        if self.hold.is_zero() {
+        let hold = self.shape.hold;
+        if hold.is_zero() {
             let_others_run().await;
         } else {
-            tokio::time::sleep(self.hold).await;
+            // Tokio's timer rounds up to a millisecond, which the JVM's and Go's holds would not.
+            tokio::task::spawn_blocking(move || thread::sleep(hold)).await?;
         }
         for &name in names {
             self.counter(name)?.fetch_sub(shares, Ordering::SeqCst);
@@ -79,7 +93,7 @@ mod tests {
     fn only_conflicting_sections_fail() {
         let overlap = |names: &[usize], shares| {
             let file = tempfile::NamedTempFile::new().unwrap();
-            let open = || Referee::open(file.path(), 2, Duration::ZERO).unwrap();
+            let open = || Referee::open(file.path(), Shape::new(2, 1, Names::Own)).unwrap();
             try_join(open().section(&[0], ALL / 2), open().section(names, shares)).block()
         };
         assert!(overlap(&[1], ALL).is_ok());

@@ -11,10 +11,12 @@ use redbaton::{Acquire, Client};
 use redis::InfoDict;
 
 use crate::Bench;
+use crate::results::Record;
 use crate::table::{Spread, Table, time};
 
 const CROWDS: [u32; 2] = [10, 10_000];
 const CYCLES_PER_SECOND: f64 = 1000.0;
+const WARM_UP_CYCLES: u32 = 100;
 const NAME: &str = "crowded";
 /// Long enough that the crowd's renewals are not counted as the cost of a cycle.
 const LEASE: Duration = Duration::from_secs(600);
@@ -39,7 +41,11 @@ pub(crate) fn compare(bench: &Bench) -> Result<usize> {
     ] {
         if table.wants(row) {
             let costs =
-                bench.interleave(&CROWDS, |&size| measure(bench, &crowd, size).context(row))?;
+                bench.interleave(&CROWDS, |&size| measure(bench, &crowd, size).context(row));
+            let costs = costs.into_iter().collect::<Result<Vec<_>>>()?;
+            for (size, costs) in CROWDS.iter().zip(&costs) {
+                bench.results.save(&Record::times(&table, &format!("{row}: {size}"), costs))?;
+            }
             let [few, many] = [0, 1].map(|size| Spread::of(&costs[size], |&cost| cost));
             table.print(&[row, &few.show(time), &many.show(time), &many.ratio_to(few.median)]);
         }
@@ -55,7 +61,7 @@ fn read_mostly(client: &Client) -> Acquire {
 }
 
 fn measure(bench: &Bench, crowd: &Crowd, size: u32) -> Result<f64> {
-    let client = bench.reset(&format!("?max_lease={}s", LEASE.as_secs()))?;
+    let client = bench.site().reset(&format!("?max_lease={}s", LEASE.as_secs()))?;
     let cost = match crowd {
         Crowd::Queue(acquire) => rotate_queue(bench, &client, *acquire, size).block(),
         Crowd::Latch => count_down(bench, &client, size).block(),
@@ -117,9 +123,12 @@ async fn script_time(
 ) -> Result<f64> {
     // Operations reach the server in order, so after this one the whole crowd is there.
     client.mutex("barrier").lock().await?.unlock().await?;
-    bench.server.query::<()>(&["CONFIG", "RESETSTAT"]);
-    let cycles = (bench.options.seconds.as_secs_f64() * CYCLES_PER_SECOND).ceil();
-    for number in 0..cycles as u32 {
+    let cycles = (bench.brief().as_secs_f64() * CYCLES_PER_SECOND).ceil();
+    // The first cycles still pay for the crowd's arrival.
+    for number in 0..WARM_UP_CYCLES + cycles as u32 {
+        if number == WARM_UP_CYCLES {
+            bench.server.query::<()>(&["CONFIG", "RESETSTAT"]);
+        }
         cycle(number).await?;
     }
     let info: InfoDict = bench.server.query(&["INFO", "commandstats"]);

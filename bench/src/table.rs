@@ -6,7 +6,7 @@ use crate::Bench;
 
 /// A table that appears with its first row, and prints each row as soon as it is measured.
 pub(crate) struct Table<'a> {
-    title: &'a str,
+    pub(crate) title: &'a str,
     heading: String,
     filter: &'a [String],
     pub(crate) rows: usize,
@@ -40,7 +40,7 @@ impl<'a> Table<'a> {
 
 /// One figure across the rounds.
 pub(crate) struct Spread {
-    min: f64,
+    pub(crate) min: f64,
     pub(crate) median: f64,
     pub(crate) max: f64,
 }

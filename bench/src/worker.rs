@@ -11,7 +11,7 @@ use redbaton::blocking::Block;
 use tokio::runtime::Builder;
 
 use crate::contender::{Connected, Contender};
-use crate::job::{Flavor, Job, Names, Tally, receive, send};
+use crate::job::{Flavor, Job, Tally, receive, send};
 use crate::referee::Referee;
 
 const OVERTIME: Duration = Duration::from_secs(60);
@@ -19,14 +19,13 @@ const OVERTIME: Duration = Duration::from_secs(60);
 pub(crate) fn main() -> Result<()> {
     let job: Job = receive(stdin().lock())?;
     exit_if_stuck(job.warm_up + job.length + OVERTIME);
-    let mut runtime = match job.flavor {
-        Flavor::CurrentThread => Builder::new_current_thread(),
-        Flavor::MultiThread => Builder::new_multi_thread(),
+    let mut runtime = match (job.contender, job.flavor) {
+        (Contender::MultiThread(_), _) | (_, Flavor::MultiThread) => Builder::new_multi_thread(),
+        (_, Flavor::CurrentThread) => Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().max_blocking_threads(job.tasks.len()).build()?;
-    let names = job.shape.name_count();
-    let referee = Referee::open(&job.referee, names, job.shape.hold)?;
-    let lock = runtime.block_on(job.contender.connect(&job.url, names))?;
+    let referee = Referee::open(&job.referee, job.shape)?;
+    let lock = runtime.block_on(job.contender.connect(&job.url, job.shape.name_count()))?;
 
     send(stdout(), &"ready")?;
     let start: SystemTime = receive(stdin().lock())?;
@@ -72,10 +71,7 @@ impl Worker {
         let mut tally = Tally::default();
         let mut began = Instant::now();
         loop {
-            let name = match self.job.shape.names {
-                Names::Own => task,
-                Names::Shared(count) => fastrand::usize(..count),
-            };
+            let name = self.job.shape.names.pick(task);
             let entered = self.lock.cycle(&self.referee, name).await?;
             let ended = Instant::now();
             tally.cycles += 1;

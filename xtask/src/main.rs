@@ -93,9 +93,15 @@ fn install_faketime() -> Result<()> {
 }
 
 fn bench(options: &[&str]) -> Result<()> {
-    if !options.iter().any(|option| option.starts_with("--server")) {
-        server::find_or_install()?;
+    let has = |name| options.iter().any(|option| option.starts_with(name));
+    if !has("--chart") && !has("--help") {
+        if !has("--server") {
+            server::find_or_install()?;
+        }
+        if !has("--rust-only") {
+            peers::build_workers()?;
+        }
+        run(&mut cargo(&["build", "--release", "-p", "redbaton-cli"]))?;
     }
-    run(&mut cargo(&["build", "--release", "-p", "redbaton-cli"]))?;
     run(cargo(&["run", "--release", "-p", "bench", "--"]).args(options))
 }

@@ -1,10 +1,10 @@
-//! Installing the real clients that the interop tests run against.
+//! Installing the real clients that the interop tests and the benchmark run against.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::shell::{root, run};
 use crate::system;
@@ -13,7 +13,7 @@ const REDISSON_VERSIONS: [&str; 2] = ["4.8.0", "3.52.0"];
 const COPY_JARS: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
 
 pub(crate) fn install() -> Result<()> {
-    require(&["javac", "-version"], "default-jdk-headless", "temurin")?;
+    require_jdk()?;
     let (sources, target) = (root().join("interop/peers"), root().join("target/peers"));
     for version in REDISSON_VERSIONS {
         let (pom, jars) = (sources.join("pom.xml"), target.join(format!("redisson-{version}")));
@@ -21,6 +21,31 @@ pub(crate) fn install() -> Result<()> {
     }
     let (requirements, venv) = (sources.join("requirements.txt"), target.join("venv"));
     refresh(&venv, &requirements, || create_venv(&requirements, &venv))
+}
+
+/// Builds the benchmark's JVM and Go workers.
+pub(crate) fn build_workers() -> Result<()> {
+    let (sources, target) = (root().join("bench/peers"), root().join("target/peers"));
+    require_jdk()?;
+    let (pom, jars) = (sources.join("redisson/pom.xml"), target.join("bench-jars"));
+    refresh(&jars, &pom, || fetch_jars(&pom, REDISSON_VERSIONS[0], &jars))?;
+    let (worker, classes) = (sources.join("redisson/Worker.java"), target.join("bench-classes"));
+    refresh(&classes, &worker, || {
+        run(Command::new("javac")
+            .arg("-cp")
+            .arg(jars.join("*"))
+            .arg("-d")
+            .args([&classes, &worker]))
+    })?;
+
+    require(&["go", "version"], "golang-go", "go")?;
+    let mut go = Command::new("go");
+    go.current_dir(sources.join("go")).args(["build", "-o"]).arg(target.join("bench-go"));
+    run(&mut go).context("the Go peers need Go 1.26; --rust-only leaves them out")
+}
+
+fn require_jdk() -> Result<()> {
+    require(&["javac", "-version"], "default-jdk-headless", "temurin")
 }
 
 fn fetch_jars(pom: &Path, version: &str, jars: &Path) -> Result<()> {
