@@ -36,6 +36,7 @@ impl Task {
             let outcome = match self.rng.u8(..24) {
                 0 => self.use_latch().await,
                 1 => self.observe().await,
+                2 if self.lingers => self.break_a_lock().await,
                 _ => self.use_lock().await,
             };
             if let Err(error @ (Error::Invalid(_) | Error::Denied(_) | Error::Closed)) = outcome {
@@ -160,6 +161,15 @@ impl Task {
         }
         let (waited, _) = tokio::join!(latch.wait(), latch.count_down("b"));
         latch.delete().await.and(waited)
+    }
+
+    async fn break_a_lock(&mut self) -> Result<()> {
+        let name = self.rng.choice(names(self.family)).expect("there are names");
+        let holders = self.client.status(&name).await?.map(|status| status.holders);
+        match self.rng.choice(holders.unwrap_or_default()) {
+            Some(holder) => self.client.break_lock(&name, holder.token).await.map(drop),
+            None => Ok(()),
+        }
     }
 
     async fn observe(&mut self) -> Result<()> {

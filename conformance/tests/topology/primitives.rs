@@ -49,6 +49,8 @@ impl Primitives {
     pub(crate) fn hand_over(self) {
         let Self { second, contests, detached, latch } = self;
         assert_eq!(second.semaphore("semaphore", 3).available().block().unwrap(), 1);
+        let listed = second.list("*e*").map(Result::unwrap).count().block();
+        assert_eq!(listed, ["mutex", "semaphore", "election", "owned", "detached"].len());
         let leader = second.election("election").observe().next().block();
         assert_eq!(leader.unwrap().unwrap().unwrap().value, "candidate");
         for (guard, mut wait) in contests {
