@@ -11,6 +11,7 @@ use crate::clock::{Time, millis_within};
 use crate::config::MIN_LEASE;
 use crate::engine::Engine;
 use crate::error::{Error, Result, invalid};
+use crate::format::Format;
 use crate::guard::Guard;
 use crate::handle::Handle;
 use crate::name::check_length;
@@ -131,8 +132,13 @@ impl<T> Acquire<T> {
     ///
     /// It does not limit the hold, since leases are renewed. [`max_hold`](Self::max_hold) does.
     pub fn lease(self, lease: Duration) -> Self {
-        let what = "a lease (which max_lease in the URL bounds)";
-        match millis_within(what, lease, MIN_LEASE, self.engine.max_lease(&self.first.format)) {
+        let what = match self.first.format {
+            Format::Native => "a lease (which max_lease in the URL bounds)",
+            _ => "a lease in this format",
+        };
+        let limit = |terms: &Terms| self.engine.max_lease(&terms.format);
+        let longest = self.others.iter().map(limit).fold(limit(&self.first), Duration::min);
+        match millis_within(what, lease, MIN_LEASE, longest) {
             Ok(millis) => self.each(|terms| terms.lease = Duration::from_millis(millis)),
             Err(error) => self.provided(Err(error)),
         }

@@ -23,6 +23,8 @@ use crate::wire::bucket;
 use crate::wire::request::Session;
 
 const LONGEST_FOREIGN_LEASE: Duration = Duration::from_secs(24 * 3600);
+/// A Java reader's renewal cuts a whole rw-lock's expiry down to this.
+const REDISSON_WATCHDOG: Duration = Duration::from_secs(30);
 
 /// What to do about the native namespace.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,7 +113,11 @@ impl Engine {
     }
 
     pub(crate) fn max_lease(&self, format: &Format) -> Duration {
-        if *format == Format::Native { self.config.max_lease } else { LONGEST_FOREIGN_LEASE }
+        match format {
+            Format::Native => self.config.max_lease,
+            Format::RwLock => REDISSON_WATCHDOG,
+            _ => LONGEST_FOREIGN_LEASE,
+        }
     }
 
     pub(crate) fn now(&self) -> Time {

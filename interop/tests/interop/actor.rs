@@ -20,9 +20,9 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::PATIENCE;
 use crate::peer::Peer;
 use crate::site::Site;
+use crate::{LONGEST_RWLOCK_LEASE, PATIENCE};
 
 pub(crate) struct Actor {
     peer: Peer,
@@ -41,6 +41,8 @@ impl Actor {
         kind: &'static str,
         name: &str,
     ) -> Self {
+        let is_rwlock = matches!(kind, "read" | "write");
+        let lease = if is_rwlock { lease.min(LONGEST_RWLOCK_LEASE) } else { lease };
         let (id, replies) = peer.register();
         let start = format!("start {} {} {}", site.topology, site.url, lease.as_millis());
         peer.send(id, &start).expect("the peer has exited");

@@ -62,9 +62,12 @@ impl Case {
         redisson.chain(plain).collect()
     }
 
+    pub(crate) fn reversed(self) -> Self {
+        Self { first: self.second, second: self.first, name: fresh_name(), ..self }
+    }
+
     pub(crate) fn both_ways(self) -> [Self; 2] {
-        let (first, second) = (self.second, self.first);
-        [Self { site: self.site.clone(), first, second, name: fresh_name() }, self]
+        [self.clone().reversed(), self]
     }
 
     pub(crate) fn actor(&self, side: Side, lease: Duration) -> Actor {
@@ -97,7 +100,7 @@ impl fmt::Display for Case {
     }
 }
 
-pub(crate) fn fresh_name() -> String {
+fn fresh_name() -> String {
     static NAMES: AtomicU32 = AtomicU32::new(0);
     format!("name-{}", NAMES.fetch_add(1, Ordering::Relaxed))
 }

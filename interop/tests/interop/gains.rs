@@ -1,13 +1,13 @@
 //! What the Rust side has that the other clients lack. They are the witnesses.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rig::{Proxy, wait_until};
 
 use crate::actor::Actor;
 use crate::case::{Case, check};
 use crate::site::{SINGLE, Site};
-use crate::{LONG_LEASE, MOMENT, SHORT_LEASE};
+use crate::{LONG_LEASE, LONGEST_RWLOCK_LEASE, MOMENT, SHORT_LEASE};
 
 /// Puts Rust behind a proxy, already connected and with its scripts loaded.
 fn proxied(case: &Case, lease: Duration) -> (Proxy, Actor, Actor) {
@@ -21,7 +21,9 @@ fn proxied(case: &Case, lease: Duration) -> (Proxy, Actor, Actor) {
 }
 
 fn assert_becomes_free(witness: &Actor) {
+    let started = Instant::now();
     wait_until("the lock is free", || witness.ask("try") != "busy");
+    assert!(started.elapsed() < LONGEST_RWLOCK_LEASE / 2, "it expired instead");
     witness.run("unlock");
 }
 

@@ -1,4 +1,4 @@
-//! Telling what a name holds.
+//! Telling what a name holds, and refusing what cannot work.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use redbaton::foreign::Format;
 use crate::actor::Actor;
 use crate::case::{Case, check};
 use crate::site::{SINGLE, Site};
-use crate::{LONG_LEASE, PATIENCE};
+use crate::{LONG_LEASE, LONGEST_RWLOCK_LEASE, PATIENCE};
 
 /// Kinds in one row are stored alike.
 const FORMATS: [&[&str]; 4] = [
@@ -93,5 +93,15 @@ fn a_cluster_refuses_a_name_whose_keys_would_scatter() {
     for name in ["a{b", "a}b", "a{}b"] {
         let outcome = client.fair_lock(name).lock().timeout(PATIENCE).block();
         assert!(matches!(outcome, Err(Error::Invalid(_))), "{name}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_read_lease_that_java_could_cut_short_is_refused() {
+    let client = Site::single().connect();
+    let both = client.rlock("first").lock().and(client.rwlock("second").read());
+    for attempt in [client.rwlock("second").read(), both] {
+        let outcome = attempt.lease(2 * LONGEST_RWLOCK_LEASE).block();
+        assert!(matches!(&outcome, Err(Error::Invalid(why)) if why.contains("30s")), "{outcome:?}");
     }
 }

@@ -16,6 +16,7 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Outlasts every wait, so that an expiry cannot stand in for a release.
 const LONG_LEASE: Duration = Duration::from_secs(600);
+const LONGEST_RWLOCK_LEASE: Duration = Duration::from_secs(30);
 const SHORT_LEASE: Duration = Duration::from_secs(3);
 /// Long enough for a wrong grant to show, and for a waiter to fall asleep.
 const MOMENT: Duration = Duration::from_millis(150);

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-use redbaton::Guard;
 use redbaton::blocking::Block;
+use redbaton::{Client, Error, Guard};
 use rig::wait_until;
 
 use crate::actor::Actor;
@@ -58,8 +58,39 @@ fn contention_loses_no_update_and_starves_neither_side() {
 fn each_side_wakes_the_other() {
     for site in Site::all() {
         let cases = Case::locks(&site).into_iter().chain(Case::redisson(&site, "latch", "latch"));
-        check(cases.flat_map(Case::both_ways), assert_prompt_wake_up);
+        check(cases.flat_map(Case::both_ways), |case| assert_prompt(case, || wake_up_time(case)));
     }
+}
+
+#[test]
+fn rust_is_woken_as_promptly_after_an_unsubscription() {
+    let [.., sharded] = Site::all();
+    let case = Case::new(&sharded, "rlock", Program::Redisson4, "rlock").reversed();
+    let pattern = format!("*{{{}}}", case.name);
+    wake_up_time(&case);
+    assert_prompt(&case, || {
+        wait_until("Rust has unsubscribed", || sharded.channels("CHANNELS", &pattern) == 0);
+        wake_up_time(&case)
+    });
+}
+
+/// The middle step of moving a fleet to native locks.
+#[test]
+fn a_holder_of_both_locks_excludes_old_and_new_services() {
+    check(Site::all().iter().flat_map(|site| Case::redisson(site, "rlock", "rlock")), |case| {
+        let url = format!("{}?namespace=for-{}", case.site.url, case.name);
+        let [moving, moved] = [(); 2].map(|()| Client::init(&url).block().unwrap());
+        let java = case.actor(case.second, LONG_LEASE);
+        let old = moving.foreign().rlock(&case.name).lock().block().unwrap();
+        let new = moving.mutex(&case.name).lock().block().unwrap();
+        assert_eq!(java.ask("try"), "busy");
+        assert!(matches!(moved.mutex(&case.name).try_lock().block(), Err(Error::Busy { .. })));
+
+        new.unlock().block().unwrap();
+        old.unlock().block().unwrap();
+        java.run("try");
+        java.run("unlock");
+    });
 }
 
 #[test]
@@ -80,17 +111,17 @@ fn names_with_braces_meet_on_the_same_keys_and_channels() {
 }
 
 /// Load can delay any one trial, so the bound applies to the best.
-fn assert_prompt_wake_up(case: &Case) {
+fn assert_prompt(case: &Case, trial: impl Fn() -> Duration) {
     let poll = match (case.second.kind, case.second.program) {
         ("plain", Program::RedisPy) => 100,
         ("plain", _) => 50,
         _ => 0,
     };
     let bound = Duration::from_millis(50 + poll);
-    let mut times: Vec<_> = (0..3).map(|_| wake_up_time(case)).collect();
+    let mut times: Vec<_> = (0..3).map(|_| trial()).collect();
     while times.iter().all(|time| *time >= bound) {
-        assert!(times.len() < 20, "never woken within {bound:?}: {times:?}");
-        times.push(wake_up_time(case));
+        assert!(times.len() < 12, "never woken within {bound:?}: {times:?}");
+        times.push(trial());
     }
     println!("{case}: woken in {times:?}");
 }

@@ -35,6 +35,11 @@ local function in_another_format()
   error('WRONGTYPE')
 end
 
+-- Semaphores and latches are bare numbers. A plain lock may be a number too, but it expires.
+local function is_counter(name)
+  return call('PTTL', name) == -1 and string.find(call('GET', name), '^%-?%d+$')
+end
+
 local function counter(name)
   local value = call('GET', name)
   return value and (string.find(value, '^%-?%d+$') and tonumber(value) or in_another_format())

@@ -105,6 +105,7 @@ function formats.plain.take(name, owner, lease, value)
     if value ~= owner then call('SET', receipt(owner), '1', 'PX', lease) end
     return HELD
   end
+  if is_counter(name) then in_another_format() end
   return formats.plain.keep(name, owner, lease, value) == HELD and HELD or WAITING, -1
 end
 

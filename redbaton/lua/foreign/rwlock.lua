@@ -38,7 +38,9 @@ end
 function formats.rwlock.give(name, owner)
   if call('HEXISTS', name, owner .. ':write') == 1 then
     call('DEL', name)
-    return publish(rwlock_channel(name), '1')
+    publish(rwlock_channel(name), '1')
+    -- Java misses that if it is about to sleep, but remembers this.
+    return publish(rwlock_channel(name), '0')
   elseif call('HDEL', name, owner) == 0 then
     return
   end

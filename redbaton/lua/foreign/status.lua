@@ -20,7 +20,7 @@ function formats.any.status(name)
     end
   elseif kind == 'string' then
     local value = call('GET', name)
-    if time_left == -1 and string.find(value, '^%-?%d+$') then
+    if is_counter(name) then
       format, count = call('EXISTS', permits_key(name)) == 1 and 'expirable' or 'counter', value
     else
       format, holders = 'plain', { string.sub(value, 1, 1024) }

@@ -16,7 +16,7 @@ use crate::token::{Token, Unfenced};
 
 /// A connection for locks in other libraries' formats. Clones share it.
 ///
-/// Leases are 10 s by default, and may be from 100 ms to 24 hours.
+/// Leases are 10 s by default, and may be from 100 ms to 24 hours, or to 30 s for a rw-lock.
 #[derive(Clone, Debug)]
 pub struct Client {
     engine: Arc<Engine>,

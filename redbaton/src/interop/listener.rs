@@ -137,15 +137,7 @@ impl Listener {
             }
         }
         // Sent without a pause, so that a new subscription to the same channel comes after.
-        node.close_inbox(name);
-        let leave = |family| {
-            let mut command = redis::cmd(&format!("{family}UNSUBSCRIBE"));
-            // The client crate does not take a sharded confirmation for a reply.
-            command.arg(name).set_no_response(family == "S");
-            let node = &node;
-            async move { node.query::<Value>(&command).await }
-        };
-        futures_util::future::join_all(families(&node).iter().copied().map(leave)).await;
+        node.unsubscribe(name).await;
         Ok(())
     }
 }

@@ -121,9 +121,23 @@ impl Node {
         receiver
     }
 
-    pub(crate) fn close_inbox(&self, channel: &[u8]) {
-        if let Some(open) = &mut *self.open.lock() {
+    /// Closes the inbox, and leaves `channel` in both families.
+    pub(crate) async fn unsubscribe(&self, channel: &[u8]) {
+        let connection = self.open.lock().as_mut().map(|open| {
             open.inboxes.remove(channel);
+            open.connection.clone()
+        });
+        let Some(mut connection) = connection else { return };
+        // The client crate does not take a sharded confirmation for a reply, so these two commands
+        // count as one. A refusal would be a reply too many.
+        let mut commands = redis::pipe();
+        if self.is_sharded() {
+            commands.cmd("SUNSUBSCRIBE").arg(channel);
+        }
+        commands.cmd("UNSUBSCRIBE").arg(channel);
+        let reply = connection.send_packed_commands(&commands, 0, 1).await;
+        if reply.and_then(|reply| Value::Array(reply).extract_error()).is_err() {
+            self.open.lock().take();
         }
     }
 
