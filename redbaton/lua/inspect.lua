@@ -2,6 +2,7 @@
 
 local inspect = {}
 local NONE = records.NONE
+local SUMMARY = '>B I4 I4 I4 I4 I6 c15 I2 B'
 
 -- Describes a lock, its latest holder, and the first `most` tickets of its list.
 local function summarize(lock, most)
@@ -17,10 +18,25 @@ local function summarize(lock, most)
     if id ~= lock.latest and ticket.renewed + ticket.lease > now then add(ticket) end
     id, most = ticket.after, most - 1
   end
-  parts[1] = pack('>B I4 I4 I4 I4 I6 c15 I2 B', lock.kind, lock.limit, lock.used, lock.holders,
+  parts[1] = pack(SUMMARY, lock.kind, lock.limit, lock.used, lock.holders,
     lock.size - lock.holders, max(0, lock.keep_until - now), lock.latest, count, #lock.extra)
     .. lock.extra
   return table.concat(parts)
+end
+
+-- The same for a line whose holder is alive, which need not be opened and so is never saved.
+local function summarize_line(record)
+  if not record or byte(record) == QUEUE_TAG then return end
+  local holder, kind, limit, at = records.request(record, 1)
+  holder.renewed, holder.token, at = unpack_record(STAMP, record, at)
+  if holder.renewed + holder.lease <= now then return end
+  local waiters = 0
+  while at <= #record do
+    at = select(4, records.request(record, at))
+    waiters, at = waiters + 1, select(3, unpack_record(STAMP, record, at))
+  end
+  return pack(SUMMARY, kind, limit, holder.weight, 1, waiters, 0, holder.id, 1, 0)
+    .. mail.describe(holder)
 end
 
 function inspect.one(lock, args)
@@ -40,10 +56,12 @@ function inspect.page(_, cursor)
     local field, record = entries[i], changed[entries[i]]
     if sub(field, 1, 1) == 'L' then
       if record == nil then record = entries[i + 1] end
-      local lock = queue.open(field, record)
-      if not records.vacant(lock) then
-        parts[#parts + 1] = pack('>I2', #field - 1) .. sub(field, 2) .. summarize(lock, 1)
+      local summary = not opened[field] and summarize_line(record)
+      if not summary then
+        local lock = queue.open(field, record)
+        summary = not records.vacant(lock) and summarize(lock, 1)
       end
+      if summary then parts[#parts + 1] = pack('>I2', #field - 1) .. sub(field, 2) .. summary end
     end
   end
   return mail.ANSWER, now, table.concat(parts)
