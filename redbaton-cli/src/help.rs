@@ -3,10 +3,10 @@
 pub(crate) const MAIN: &str = "\
 Examples:
   export REDBATON_URL=redis://db.example.com
-  redbaton init                         # once, on a new server
-  redbaton run backup -- ./backup.sh    # wait for the lock, then run
-  redbaton ls                           # who holds what
-  redbaton break backup                 # show the holder, ask, and stop it
+  redbaton init                       # once, on a new server
+  redbaton run backup -- ./backup.sh  # wait for the lock, then run
+  redbaton ls                         # who holds what
+  redbaton break backup               # ask, then stop its holder
 
 Durations read as 0.3 (seconds), 500ms or 2m.
 

@@ -21,11 +21,12 @@ pub(crate) const ENDING: [Signal; 7] = [
 ];
 
 /// The signals that this process catches.
+#[derive(Default)]
 pub(crate) struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
     pub(crate) fn catch_ending() -> io::Result<Self> {
-        let mut signals = Self(Vec::new());
+        let mut signals = Self::default();
         signals.catch(&ENDING)?;
         Ok(signals)
     }

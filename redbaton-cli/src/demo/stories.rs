@@ -92,20 +92,19 @@ pub(super) async fn crowd(clients: &[Client]) -> Result<String> {
 
     let released = Cell::new(false);
     let waits = names().zip(waiters.iter().cycle()).map(async |(name, client)| {
-        let guard = client.mutex(name).lock().await?;
-        let in_turn = released.get();
-        guard.unlock().await.map(|()| in_turn)
+        let _guard = client.mutex(name).lock().await?;
+        anyhow::Ok(released.get())
     });
     let release = async {
         // A round trip behind each client's requests shows that they are queued on the server.
         for client in waiters {
-            client.mutex("crowd:last").lock().await?.unlock().await?;
+            drop(client.mutex("crowd:last").lock().await?);
         }
         released.set(true);
-        drop(held);
-        Ok(())
+        anyhow::Ok(held.into_iter().filter(|guard| !guard.is_held()).count())
     };
-    let (turns, ()) = tokio::try_join!(biased; try_join_all(waits), release)?;
+    let (turns, lost) = tokio::try_join!(biased; try_join_all(waits), release)?;
+    ensure!(lost == 0, "the holder could not renew {lost} of its leases in time");
     let served = turns.into_iter().filter(|&in_turn| in_turn).count();
     let ending = format!("{served} were served, each after its holder let go");
     ensure!(served == 10_000, ending);

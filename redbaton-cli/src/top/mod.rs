@@ -14,6 +14,7 @@ use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use ratatui::DefaultTerminal;
 use redbaton::{Client, Error};
+use rustix::process::Signal;
 use tokio::time::sleep;
 
 use crate::exit::{self, Exit, Outcome};
@@ -29,7 +30,9 @@ pub(crate) async fn run(url: Option<&str>, pattern: &OsStr, interval: Duration) 
     if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         return Err(Exit::failed(exit::USAGE, "top needs a terminal; use `redbaton ls` instead"));
     }
-    let mut signals = Signals::catch_ending()?;
+    // Not HUP: it leaves no terminal to restore, and reading a dead one may never return.
+    let mut signals = Signals::default();
+    signals.catch(&[Signal::INT, Signal::QUIT, Signal::TERM])?;
     let client = signals.interrupt(await_namespace(url, interval)).await?;
     let mut terminal = ratatui::try_init()?;
     let outcome =

@@ -42,6 +42,7 @@ fn status_shows_the_holder_and_the_queue_in_order() {
     let labels: Vec<_> =
         lines.iter().map(|line| &line[lines[0].find("LABEL").unwrap()..]).collect();
     assert_eq!(labels, ["LABEL", "first", "second", "third"]);
+    assert_eq!(world.json("ls")[0]["waiter_count"], 2);
     world.call("ls").exits(0).shows(&token).shows("first");
     world.call("status y").exits(0).prints("y: no holder is on record\n");
     assert_eq!(world.json("status y")["kind"], Value::Null);
