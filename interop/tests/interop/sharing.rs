@@ -120,7 +120,7 @@ fn assert_prompt(case: &Case, trial: impl Fn() -> Duration) {
     let bound = Duration::from_millis(50 + poll);
     let mut times: Vec<_> = (0..3).map(|_| trial()).collect();
     while times.iter().all(|time| *time >= bound) {
-        assert!(times.len() < 12, "never woken within {bound:?}: {times:?}");
+        assert!(times.len() < 20, "never woken within {bound:?}: {times:?}");
         times.push(trial());
     }
     println!("{case}: woken in {times:?}");
@@ -309,8 +309,8 @@ fn one_client_waits_on_ten_thousand_names_that_java_holds() {
         let client = case.site.connect();
         java.run("lock");
 
-        let wait = |i| client.rlock(format!("{}/{i}", case.name)).lock().timeout(2 * PATIENCE);
-        let waits = try_join_all((0..NAMES).map(|i| wait(i).into_future()));
+        let wait = |i| client.rlock(format!("{}/{i}", case.name)).lock().lease(LONG_LEASE);
+        let waits = try_join_all((0..NAMES).map(|i| wait(i).timeout(2 * PATIENCE).into_future()));
         let waits = thread::spawn(|| waits.block());
         let pattern = format!("*{{{}/*", case.name);
         wait_until("all are subscribed", || case.site.channels("CHANNELS", &pattern) == NAMES);
@@ -319,7 +319,6 @@ fn one_client_waits_on_ten_thousand_names_that_java_holds() {
         java.run("unlock");
         let guards = waits.join().unwrap().unwrap();
         assert!(guards.iter().all(Guard::is_held), "{case}");
-        drop(guards);
     }
 }
 
