@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tracing::Instrument;
 
 use crate::clock::{Time, millis_within};
 use crate::config::MIN_LEASE;
@@ -196,15 +195,19 @@ impl<T> Acquire<T> {
 
     fn acquire(self) -> impl Future<Output = Result<Guard<T>>> + use<T> {
         let Self { engine, first, others, timeout, max_hold, owner, refusal, .. } = self;
-        // Shrunk before the future captures it, so that a million waiters stay small.
-        let wanted = refusal.map_or_else(|| in_order(first, others), |refusal| Err(*refusal));
+        let deadline = timeout.map_or(Time::NEVER, |timeout| engine.now() + timeout);
+        // The future is kept small, since a client may have a million of them.
+        let wanted = refusal.map_or_else(|| in_order(first, others).map_err(Box::new), Err);
         async move {
-            let (first, others) = wanted?;
-            let deadline = timeout.map_or(Time::NEVER, |timeout| engine.now() + timeout);
-            let held = owner.as_ref().map(|owner| owner.reenter(&first, &others));
-            let section = match held.transpose()?.flatten() {
+            let (first, others) = wanted.as_ref().map_err(|refusal| Error::clone(refusal))?;
+            let held =
+                owner.as_ref().map(|owner| owner.reenter(first, others)).transpose()?.flatten();
+            let section = match held {
                 Some(held) => held,
-                None => Arc::new(take_all(&engine, &first, &others, deadline).await?),
+                None if others.is_empty() => {
+                    Section::new(engine.id, take(&engine, first, deadline).await?).into()
+                }
+                None => Box::pin(take_all(&engine, first, others, deadline)).await?.into(),
             };
             if let Some(owner) = owner.filter(|_| others.is_empty()) {
                 owner.remember(&section);
@@ -246,17 +249,17 @@ async fn take_all(
             section.others.push(take(engine, terms, deadline).await?);
         }
         // One name may have been lost during the wait for another.
-        if others.is_empty() || section.validity().is_ok() {
+        if section.validity().is_ok() {
             return Ok(section);
         }
     }
 }
 
 async fn take(engine: &Engine, terms: &Arc<Terms>, deadline: Time) -> Result<Hold> {
-    let claim = engine.enqueue(terms, deadline)?;
-    let granted = poll_fn(|cx| claim.lane.with(|state| state.poll_grant(claim.id, cx.waker())));
+    let mut claim = engine.enqueue(terms, deadline)?;
     let span = tracing::debug_span!("acquire", name = ?terms.name, weight = terms.weight);
-    let token = granted.instrument(span).await.inspect_err(|error| {
+    let granted = poll_fn(|cx| span.in_scope(|| claim.poll_grant(cx))).await;
+    let token = granted.inspect_err(|error| {
         telemetry::failed(error);
         tracing::debug!(name = ?terms.name, %error, "not acquired");
     })?;

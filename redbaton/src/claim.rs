@@ -2,8 +2,9 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lane::Lane;
 use crate::ops::{Answer, Id};
 use crate::state::State;
@@ -13,6 +14,15 @@ pub(crate) struct Claim {
     pub(crate) id: Id,
     /// The state has already let go of it.
     pub(crate) spent: bool,
+    duty: Duty,
+}
+
+/// What is left to do of a [`Lane::submit`].
+#[derive(PartialEq)]
+enum Duty {
+    None,
+    Yield,
+    Notify,
 }
 
 impl Claim {
@@ -20,21 +30,48 @@ impl Claim {
         lane: &Arc<Lane>,
         start: impl FnOnce(&mut State) -> Result<Id>,
     ) -> Result<Self> {
-        Ok(Self { id: lane.with(start)?, lane: Arc::clone(lane), spent: false })
+        let (id, put_off) = lane.submit(start);
+        let duty = if put_off { Duty::Yield } else { Duty::None };
+        Ok(Self { id: id?, lane: Arc::clone(lane), spent: false, duty })
     }
 
-    pub(crate) async fn answer(mut self) -> Result<Answer> {
-        poll_fn(|cx| {
+    /// Starts the release of a hold. Returns the claim if there is a confirmation to wait for.
+    pub(crate) fn unlock(mut self) -> Result<Option<Self>> {
+        let (sent, put_off) = self.lane.submit(|state| state.unlock(self.id));
+        self.duty = if put_off { Duty::Yield } else { Duty::None };
+        self.spent = !sent.map_err(Error::Lost)?;
+        Ok((!self.spent).then_some(self))
+    }
+
+    pub(crate) fn poll_grant(&mut self, cx: &Context<'_>) -> Poll<Result<u64>> {
+        self.do_duty(cx);
+        self.lane.with(|state| state.poll_grant(self.id, cx.waker()))
+    }
+
+    pub(crate) fn answer(mut self) -> impl Future<Output = Result<Answer>> {
+        poll_fn(move |cx| {
+            self.do_duty(cx);
+            let (id, spent) = (self.id, &mut self.spent);
             self.lane.with(|state| {
-                let answer = state.poll_answer(self.id, cx.waker());
-                if answer.is_ready() {
-                    state.cancel(self.id);
-                    self.spent = true;
+                let answer = state.poll_answer(id, cx.waker());
+                *spent = answer.is_ready();
+                if *spent {
+                    state.cancel(id);
                 }
                 answer
             })
         })
-        .await
+    }
+
+    fn do_duty(&mut self, cx: &Context<'_>) {
+        match std::mem::replace(&mut self.duty, Duty::None) {
+            Duty::None => {}
+            Duty::Yield => {
+                self.duty = Duty::Notify;
+                cx.waker().wake_by_ref();
+            }
+            Duty::Notify => self.lane.unsent.notify_one(),
+        }
     }
 }
 
@@ -42,6 +79,9 @@ impl Drop for Claim {
     fn drop(&mut self) {
         if !self.spent {
             self.lane.with(|state| state.cancel(self.id));
+        }
+        if self.duty != Duty::None {
+            self.lane.unsent.notify_one();
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use crate::claim::Claim;
-use crate::error::{Error, Loss, Result};
+use crate::error::{Loss, Result};
 use crate::ops::Terms;
 use crate::token::Token;
 
@@ -20,13 +20,6 @@ pub(crate) struct Hold {
 impl Hold {
     pub(crate) fn validity(&self) -> Result<Duration, Loss> {
         self.claim.lane.with(|state| state.validity(self.claim.id))
-    }
-
-    /// Starts the release. Returns the claim if there is a confirmation to wait for.
-    fn unlock(self) -> Result<Option<Claim>> {
-        let mut claim = self.claim;
-        claim.spent = !claim.lane.with(|state| state.unlock(claim.id)).map_err(Error::Lost)?;
-        Ok((!claim.spent).then_some(claim))
     }
 }
 
@@ -85,8 +78,9 @@ impl Section {
     }
 
     pub(crate) async fn unlock(self) -> Result<()> {
-        let first = self.first.unlock();
-        let others: Result<Vec<_>> = self.others.into_iter().map(Hold::unlock).collect();
+        let first = self.first.claim.unlock();
+        let others: Result<Vec<_>> =
+            self.others.into_iter().map(|hold| hold.claim.unlock()).collect();
         for claim in [first?].into_iter().chain(others?).flatten() {
             claim.answer().await?;
         }

@@ -5,7 +5,6 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::State;
-use super::ticket::Ticket;
 use super::timers::{Alarm, Timer};
 use crate::clock::Time;
 use crate::error::{Error, Loss, Result};
@@ -285,10 +284,9 @@ impl State {
     fn leave(&mut self, id: Id, stage: &Stage, ticket: Id) {
         match stage {
             Stage::Waiting(terms) => {
-                let rides = |ticket: &Ticket| ticket.riders.contains(&id);
-                let stayed = self.tickets.get(&ticket).is_some_and(rides);
+                let stayed = self.tickets.get_mut(&ticket).is_some_and(|it| it.riders.remove(id));
                 let ticket = if stayed { ticket } else { self.boarding[terms] };
-                self.ticket(ticket).riders.remove(&id);
+                self.ticket(ticket).riders.remove(id);
                 self.advance(ticket);
             }
             Stage::Granted(_) | Stage::Held => {

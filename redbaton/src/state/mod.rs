@@ -6,6 +6,7 @@
 mod batch;
 mod claim;
 mod lease;
+mod riders;
 mod ticket;
 mod timers;
 
@@ -19,9 +20,16 @@ use hashbrown::HashMap;
 use self::claim::Claim;
 pub use self::claim::MAX_PENDING;
 use self::ticket::Ticket;
-use self::timers::{Timer, Timers};
+use self::timers::{Alarm, Timer, Timers};
 use crate::clock::Time;
 use crate::ops::{Call, Id, Release, Terms};
+
+const FEWEST_RELAYED: usize = 3;
+/// The longest that a wake-up, of a task or of the driver, depends on some task being polled.
+const RUSH: Duration = Duration::from_millis(1);
+
+/// The last is apart, so that waking one task costs no allocation.
+pub(crate) type Wakers = (Vec<Waker>, Option<Waker>);
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -29,7 +37,7 @@ pub(crate) struct State {
     last_id: Id,
     claims: HashMap<Id, Claim>,
     tickets: HashMap<Id, Ticket>,
-    /// The tickets that still take riders, which they do until their turn begins.
+    /// The tickets that still take riders, which they do until about when their turn begins.
     boarding: HashMap<Arc<Terms>, Id>,
     timers: Timers,
 
@@ -60,6 +68,8 @@ pub(crate) struct State {
 
     /// To be woken once the state's mutex is released.
     wakers: Vec<Waker>,
+    relaying: bool,
+    rush: Alarm,
 }
 
 impl State {
@@ -73,12 +83,29 @@ impl State {
         self.now = self.now.max(now);
     }
 
-    pub(crate) fn take_wakers(&mut self) -> impl Iterator<Item = Waker> + use<> {
-        // Handing a lock to the next task wakes one waker, which should not cost an allocation.
+    pub(crate) fn take_wakers(&mut self) -> Wakers {
+        self.relaying = false;
         let last = self.wakers.pop();
-        let others =
-            if self.wakers.is_empty() { Vec::new() } else { std::mem::take(&mut self.wakers) };
-        others.into_iter().chain(last)
+        (if self.wakers.is_empty() { Vec::new() } else { std::mem::take(&mut self.wakers) }, last)
+    }
+
+    /// Leaves the other wakers to the next `take_wakers`, and begins a rush in case none comes.
+    pub(crate) fn take_first_waker(&mut self) -> Wakers {
+        if self.relaying {
+            return (Vec::new(), None);
+        } else if self.wakers.len() < FEWEST_RELAYED {
+            return self.take_wakers();
+        }
+        if !self.is_rushed() {
+            self.timers.set(Timer::Rush, &mut self.rush, self.now + RUSH);
+        }
+        self.relaying = true;
+        (Vec::new(), Some(self.wakers.remove(0)))
+    }
+
+    /// Whether `tick` is about to be called anyway, so that waking others may be put off.
+    pub(crate) fn is_rushed(&self) -> bool {
+        self.rush.is_set()
     }
 
     /// Fires the timers that are due, and returns the time until the next.
@@ -87,6 +114,7 @@ impl State {
             match timer {
                 Timer::Claim(id) => self.claim_alarm(id),
                 Timer::Ticket(id) => self.ticket_alarm(id),
+                Timer::Rush => self.timers.set(timer, &mut self.rush, Time::NEVER),
             }
         }
         self.shrink();

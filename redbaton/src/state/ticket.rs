@@ -1,10 +1,10 @@
 //! Tickets: their riders, their turns, and what the server says of them.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::claim::Stage;
+use super::riders::Riders;
 use super::timers::{Alarm, Timer};
 use super::{State, lease};
 use crate::clock::Time;
@@ -14,18 +14,22 @@ use crate::telemetry;
 
 /// No task of a turn is served later than this after the first.
 const LONGEST_TURN: Duration = Duration::from_millis(50);
+/// How long a turn of several tasks still takes riders. Passing the lock to another client would
+/// take about as long, so nobody can tell who of the two came first.
+const LATE_BOARDING: Duration = Duration::from_micros(500);
 /// How often a try that waits out a grace checks that the server is still there.
 const GRACE_RETRY: Duration = Duration::from_secs(1);
 
 pub(super) struct Ticket {
     pub(super) terms: Arc<Terms>,
     pub(super) weight: u32,
-    /// Ids rise, so this is in order of arrival.
-    pub(super) riders: BTreeSet<Id>,
+    pub(super) riders: Riders,
     pub(super) holder: Option<Id>,
     pub(super) grant: Option<Grant>,
     served: u8,
     turn_ends: Time,
+    /// Set while it is in `State::boarding`.
+    boards_until: Option<Time>,
     pub(super) valid_until: Time,
     /// The epoch of the server that confirmed `valid_until`.
     confirmed_in: u64,
@@ -55,8 +59,17 @@ pub(super) struct Asked {
 }
 
 impl Ticket {
+    fn tokens(&self) -> u8 {
+        self.grant.map_or(0, |grant| grant.tokens)
+    }
+
+    fn takes_riders(&self, now: Time) -> bool {
+        let has_room = usize::from(self.served) + self.riders.len() < self.tokens().into();
+        self.boards_until.is_some_and(|until| until == Time::NEVER || now < until && has_room)
+    }
+
     fn can_serve(&self, now: Time) -> bool {
-        self.grant.is_some_and(|grant| self.served < grant.tokens)
+        self.served < self.tokens()
             && now < self.turn_ends
             && lease::is_fresh(self.valid_until, now, self.terms.lease)
     }
@@ -213,11 +226,8 @@ impl State {
     }
 
     pub(super) fn remove_ticket(&mut self, id: Id) -> Option<Ticket> {
-        if self.tickets.get(&id)?.riders.is_empty() {
-            self.stop_boarding(id);
-        } else {
-            self.move_riders(id);
-        }
+        self.tickets.get(&id)?;
+        self.move_riders(id);
         let mut ticket = self.tickets.remove(&id)?;
         self.timers.set(Timer::Ticket(id), &mut ticket.alarm, Time::NEVER);
         if !ticket.sent {
@@ -270,28 +280,31 @@ impl State {
         };
         let token = grant.token + u64::from(ticket.served);
         (ticket.holder, ticket.served) = (Some(claim), ticket.served + 1);
+        self.claim(claim).ticket = id;
         self.set_stage(claim, Stage::Granted(token));
     }
 
     fn begin_turn(&mut self, id: Id) {
-        self.stop_boarding(id);
         let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
         ticket.turn_ends = self.now + LONGEST_TURN;
-        let room = ticket.grant.map_or(0, |grant| grant.tokens.into());
-        for rider in ticket.riders.iter().take(room) {
-            self.claims.get_mut(rider).expect("riders are claims").ticket = id;
+        if ticket.riders.len() == 1 {
+            return self.stop_boarding(id);
         }
-        if let Some(&first_left) = ticket.riders.iter().nth(room) {
-            let (left, terms) = (ticket.riders.split_off(&first_left), Arc::clone(&ticket.terms));
+        ticket.boards_until = Some(self.now + LATE_BOARDING);
+        if let Some(left) = ticket.riders.split_off(ticket.tokens().into()) {
+            let terms = Arc::clone(&ticket.terms);
             let next = self.ticket_for(terms);
             self.ticket(next).riders = left;
             self.schedule(next);
+        }
+        for rider in self.tickets[&id].riders.iter() {
+            self.claims.get_mut(&rider).expect("riders are claims").ticket = id;
         }
     }
 
     /// Fails a ticket's riders, except a try that has time to wait a grace out.
     fn refuse(&mut self, id: Id, error: Error) {
-        let patient = |rider: &Id| self.claims[rider].deadline != Time::NEVER;
+        let patient = |rider: Id| self.claims[&rider].deadline != Time::NEVER;
         match error {
             Error::Recovering { remaining } if self.tickets[&id].riders.iter().all(patient) => {
                 self.ticket(id).ask_at = self.now + remaining.min(GRACE_RETRY);
@@ -302,27 +315,31 @@ impl State {
     }
 
     fn finish_riders(&mut self, id: Id, result: &Result<Answer>) {
-        for rider in self.tickets[&id].riders.clone() {
+        for rider in self.tickets[&id].riders.iter().collect::<Vec<_>>() {
             self.finish(rider, result.clone());
         }
     }
 
     fn ticket_for(&mut self, terms: Arc<Terms>) -> Id {
         let id = self.next_id();
-        if terms.mode == Mode::Turn {
-            let boarding = *self.boarding.entry(Arc::clone(&terms)).or_insert(id);
-            if boarding != id {
-                return boarding;
+        let shared = terms.mode == Mode::Turn;
+        if shared {
+            let boarding = self.boarding.entry(Arc::clone(&terms)).or_insert(id);
+            match self.tickets.get_mut(boarding).filter(|_| *boarding != id) {
+                Some(ticket) if ticket.takes_riders(self.now) => return *boarding,
+                Some(ticket) => (ticket.boards_until, *boarding) = (None, id),
+                None => {}
             }
         }
         let ticket = Ticket {
             weight: terms.weight,
             terms,
-            riders: BTreeSet::new(),
+            riders: Riders::default(),
             holder: None,
             grant: None,
             served: 0,
             turn_ends: Time::NEVER,
+            boards_until: shared.then_some(Time::NEVER),
             valid_until: Time::START,
             confirmed_in: 0,
             ask_at: Time::START,
@@ -337,11 +354,8 @@ impl State {
     }
 
     fn stop_boarding(&mut self, id: Id) {
-        let ticket = &self.tickets[&id];
-        if ticket.terms.mode == Mode::Turn
-            && ticket.served == 0
-            && self.boarding.get(&ticket.terms) == Some(&id)
-        {
+        let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
+        if ticket.boards_until.take().is_some() {
             self.boarding.remove(&ticket.terms);
         }
     }
@@ -352,7 +366,7 @@ impl State {
         let ticket = self.ticket(from);
         if !ticket.riders.is_empty() {
             let (riders, terms) = (std::mem::take(&mut ticket.riders), Arc::clone(&ticket.terms));
-            for rider in riders {
+            for rider in riders.iter() {
                 self.board(rider, Arc::clone(&terms));
             }
         }

@@ -7,11 +7,23 @@ use crate::ops::Id;
 pub(super) enum Timer {
     Ticket(Id),
     Claim(Id),
+    Rush,
 }
 
 /// When a timer is set for, kept by its owner.
-#[derive(Default)]
-pub(super) struct Alarm(Option<Time>);
+pub(super) struct Alarm(Time);
+
+impl Default for Alarm {
+    fn default() -> Self {
+        Self(Time::NEVER)
+    }
+}
+
+impl Alarm {
+    pub(super) fn is_set(&self) -> bool {
+        self.0 != Time::NEVER
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Timers {
@@ -24,14 +36,14 @@ pub(super) struct Timers {
 impl Timers {
     /// Moves a timer. [`Time::NEVER`] removes it.
     pub(super) fn set(&mut self, timer: Timer, alarm: &mut Alarm, at: Time) {
-        let at = (at != Time::NEVER).then_some(at);
         if alarm.0 == at {
             return;
         }
-        if let Some(old) = std::mem::replace(&mut alarm.0, at) {
-            self.pending.remove(&(old, timer));
+        if alarm.is_set() {
+            self.pending.remove(&(alarm.0, timer));
         }
-        if let Some(at) = at {
+        alarm.0 = at;
+        if alarm.is_set() {
             self.pending.insert((at, timer));
             self.late |= self.armed.is_some_and(|armed| at < armed);
         }
