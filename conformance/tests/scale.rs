@@ -29,10 +29,10 @@ fn calls(server: &Server, command: &str) -> u64 {
     line.split([',', '=']).nth(1).map_or(0, |calls| calls.parse().unwrap())
 }
 
-async fn until(condition: impl Fn() -> bool) {
+async fn until(what: &str, condition: impl AsyncFn() -> bool) {
     let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it hangs");
+    while !condition().await {
+        assert!(start.elapsed() < Duration::from_secs(60), "never: {what}");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }
@@ -73,30 +73,35 @@ async fn a_hundred_thousand_locks_with_a_waiter_each() {
     let guards = stream::iter(0..NAMES).map(|n| lock(&holder, n)).buffered(1000);
     let guards: Vec<_> = guards.try_collect().await.unwrap();
     let held = HEAP.allocated();
-    let waits: Vec<_> = (0..NAMES).map(|n| tokio::spawn(lock(&waiter, n))).collect();
-    until(|| fields() >= 3 * NAMES).await;
+    let mut waits: Vec<_> = (0..NAMES).map(|n| lock(&waiter, n)).collect();
+    assert!(waits.iter_mut().all(|wait| wait.now_or_never().is_none()));
+    let last = format!("account:{:012}", NAMES - 1);
+    until("all wait", async || holder.status(&last).await.unwrap().unwrap().waiter_count == 1)
+        .await;
     // Every lease is renewed at least once.
     tokio::time::sleep(Duration::from_secs(11)).await;
 
     let (per_hold, per_wait) = ((held - heap) / NAMES, (HEAP.allocated() - held) / NAMES);
     let per_ticket = (used() - memory) / (2 * NAMES);
-    println!("bytes: {per_hold} a hold, {per_wait} a waiting task, {per_ticket} a ticket");
+    println!("bytes: {per_hold} a hold, {per_wait} a wait, {per_ticket} a ticket");
     assert!(per_hold <= 1024 && per_wait <= 1024 && per_ticket <= 256);
     assert!(guards.iter().all(|guard| guard.is_held()));
-    assert!(waits.iter().all(|wait| !wait.is_finished()));
+    assert!(waits.iter_mut().all(|wait| wait.now_or_never().is_none()));
     assert_eq!(server.query::<Vec<String>>(&["PUBSUB", "CHANNELS"]).len(), 2);
-    until(|| server.info_number("clients", "connected_clients") == 3).await;
+    until("a connection each", async || server.info_number("clients", "connected_clients") == 3)
+        .await;
 
     drop(guards);
     for wait in waits {
-        assert!(wait.await.unwrap().unwrap().token() > first_token);
+        assert!(wait.await.unwrap().token() > first_token);
     }
-    until(|| fields() <= 5).await;
+    until("no lock is stored", async || fields() <= 5).await;
     // A shrinking hash table needs a few more commands to let go of the old one.
     for _ in 0..2000 {
         lock(&holder, 0).await.unwrap().unlock().await.unwrap();
     }
-    until(|| HEAP.allocated() < heap + (1 << 20) && used() < memory + (2 << 20)).await;
+    until("the heap shrinks", async || HEAP.allocated() < heap + (1 << 20)).await;
+    until("the server shrinks", async || used() < memory + (2 << 20)).await;
 }
 
 async fn pending_work_is_bounded() {

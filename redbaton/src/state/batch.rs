@@ -81,6 +81,7 @@ impl State {
             self.ask_about_everything();
         }
         self.finish_closers();
+        self.shrink();
     }
 
     /// Queues again a batch that may or may not have run.

@@ -314,6 +314,7 @@ impl State {
             id,
             Claim { stage, ticket: 0, deadline, since: self.now, patience, alarm, waker: None },
         );
+        self.most_claims = self.most_claims.max(self.claims.len());
         self.set_claim_alarm(id);
         id
     }

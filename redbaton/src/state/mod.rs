@@ -36,6 +36,8 @@ pub(crate) struct State {
     now: Time,
     last_id: Id,
     claims: HashMap<Id, Claim>,
+    /// Since the tables last shrank. Their own `capacity` leaves out what deletions used up.
+    most_claims: usize,
     tickets: HashMap<Id, Ticket>,
     /// The tickets that still take riders, which they do until about when their turn begins.
     boarding: HashMap<Arc<Terms>, Id>,
@@ -151,7 +153,8 @@ impl State {
     /// Gives back the memory of a burst.
     fn shrink(&mut self) {
         const KEPT: usize = 1024;
-        if self.claims.capacity() > KEPT.max(self.claims.len() * 8) {
+        if self.most_claims > KEPT.max(self.claims.len() * 8) {
+            self.most_claims = self.claims.len();
             self.claims.shrink_to_fit();
             self.tickets.shrink_to_fit();
             self.boarding.shrink_to_fit();
