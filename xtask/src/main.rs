@@ -8,11 +8,11 @@ mod system;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-use std::{env, fs};
+use std::env;
 
 use anyhow::{Context, Result, bail};
 
-use crate::shell::{cargo, root, run};
+use crate::shell::{cargo, run};
 
 const USAGE: &str = "usage:
   cargo xtask test                   run every test and example
@@ -58,17 +58,8 @@ fn test_everything() -> Result<()> {
 
 fn test_servers(servers: &[PathBuf]) -> Result<()> {
     install_faketime()?;
-    let mut targets = Vec::new();
-    for package in ["conformance", "redbaton-cli"] {
-        for entry in fs::read_dir(root().join(package).join("tests"))? {
-            let path = entry?.path();
-            if path.extension() == Some("rs".as_ref()) || path.join("main.rs").exists() {
-                let name = path.file_stem().context("a test has no name")?;
-                targets.push(format!("--test={}", name.display()));
-            }
-        }
-    }
-    servers.iter().try_for_each(|server| run(cargo_test(server).args(&targets)))
+    let targets = ["--test=suite", "--test=topology", "--test=cli"];
+    servers.iter().try_for_each(|server| run(cargo_test(server).args(targets)))
 }
 
 /// Always selects the whole workspace, since fewer packages mean other features and a rebuild.
@@ -76,6 +67,10 @@ fn cargo_test(server: impl AsRef<OsStr>) -> Command {
     eprintln!("xtask: testing on {}", server.as_ref().display());
     let mut command = cargo(&["test", "--workspace", "--all-features"]);
     command.env("REDBATON_TEST_SERVER", server);
+    if env::var_os("RUST_TEST_THREADS").is_none() {
+        // Most tests spend their time waiting for leases, however few cores there are.
+        command.env("RUST_TEST_THREADS", "4");
+    }
     command
 }
 
