@@ -5,10 +5,10 @@ mod server;
 mod shell;
 mod system;
 
+use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-use std::env;
 
 use anyhow::{Context, Result, bail};
 

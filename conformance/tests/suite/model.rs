@@ -67,7 +67,7 @@ impl Model {
 
 async fn run(bed: &Bed, clients: &[Client], seed: u64) {
     let (mut random, name, is_rwlock) =
-        (fastrand::Rng::with_seed(seed), format!("seed {seed}"), seed % 2 == 0);
+        (fastrand::Rng::with_seed(seed), format!("seed {seed}"), seed.is_multiple_of(2));
     let limit = if is_rwlock { WRITER } else { 6 };
     let mut model = Model { limit, holders: Vec::new(), waiters: Vec::new(), highest_token: 0 };
     for step in 0..120 {

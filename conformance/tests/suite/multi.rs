@@ -15,7 +15,7 @@ async fn transfers_in_any_order_finish_and_keep_the_sum() {
             .lease(FOREVER);
         let balances = Arc::clone(&balances);
         async move {
-            let limit = if task % 7 == 0 { ms(task as u64 % 40) } else { FOREVER };
+            let limit = if task.is_multiple_of(7) { ms(task as u64 % 40) } else { FOREVER };
             let Ok(guard) = tokio::time::timeout(limit, attempt).await else { return };
             let _guard = guard.unwrap();
             for (account, change) in [(from, -1), (to, 1)] {

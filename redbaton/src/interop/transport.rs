@@ -38,7 +38,9 @@ impl Transport {
     ) -> Result<Vec<Outcome>, Fault> {
         let mut node = self.network.current_primary(slot, Purpose::Commands).await?;
         let replicated = self.has_replicas(&node).await?;
-        if replicated {
+        // A cluster's batches are many and small, and renewals must not queue behind all their waits.
+        let only_renews = batch.asks().filter(|ask| ask.granted).count() == batch.len();
+        if replicated && !(only_renews && self.network.is_cluster) {
             node = self.network.node(&node.address, Purpose::Blocking).await?;
         }
         let tag = if self.network.is_cluster { names::tag_for(slot) } else { 0 };

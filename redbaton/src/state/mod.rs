@@ -7,6 +7,8 @@ mod batch;
 mod claim;
 mod lease;
 mod riders;
+#[cfg(test)]
+mod tests;
 mod ticket;
 mod timers;
 
