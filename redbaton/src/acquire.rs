@@ -25,7 +25,8 @@ use crate::token::Token;
 /// # Errors
 ///
 /// A wait sits out outages and graces, and fails only when its [`timeout`](Self::timeout) passes,
-/// the client is closed, or the server refuses it. A try fails with [`Error::Busy`], with
+/// the client is closed, the server refuses it, or round trips keep taking half of the lease.
+/// A try fails with [`Error::Busy`], with
 /// [`Error::Recovering`] in a grace, or with [`Error::Unreachable`] after three silent seconds.
 ///
 /// # Cancel safety
@@ -118,12 +119,8 @@ impl<T> Acquire<T> {
     /// Zero makes a wait a try. A try still fails at once when the lock is busy, but uses the time
     /// to wait out a grace.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = Some(timeout).filter(|timeout| !timeout.is_zero());
-        self.each(|terms| {
-            if timeout.is_zero() && !terms.mode.is_try() {
-                terms.mode = Mode::Try;
-            }
-        })
+        self.timeout = Some(timeout);
+        self
     }
 
     /// Sets how long the lock outlives a holder that dies or is cut off: from 100 ms to the
@@ -193,7 +190,12 @@ impl<T> Acquire<T> {
         }
     }
 
-    fn acquire(self) -> impl Future<Output = Result<Guard<T>>> + use<T> {
+    fn acquire(mut self) -> impl Future<Output = Result<Guard<T>>> + use<T> {
+        if self.timeout.take_if(|timeout| timeout.is_zero()).is_some() {
+            self = self.each(|terms| {
+                terms.mode = if terms.mode.is_try() { terms.mode } else { Mode::Try }
+            });
+        }
         let Self { engine, first, others, timeout, max_hold, owner, refusal, .. } = self;
         let deadline = timeout.map_or(Time::NEVER, |timeout| engine.now() + timeout);
         // The future is kept small, since a client may have a million of them.
@@ -227,6 +229,9 @@ fn in_order(first: Terms, mut others: Vec<Terms>) -> Result<(Arc<Terms>, Vec<Arc
     }
     others.push(first);
     others.iter().try_for_each(|terms| terms.name.check())?;
+    if others.iter().any(|terms| matches!(terms.mode, Mode::Periodic(_))) {
+        return Err(invalid!("once_per cannot be joined: a failure would spend its period"));
+    }
     others.sort_by(|a, b| a.name.cmp(&b.name));
     // Permits that were asked for twice are wanted twice, so those are not repeats.
     others.dedup_by(|a, b| a == b && a.kind == Kind::Lock);

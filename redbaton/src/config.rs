@@ -49,6 +49,11 @@ impl Config {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (url, hosts) = split_hosts(text.trim())?;
         let mut parameters = Parameters(url.query_pairs().into_owned().collect());
+        let has_secret = |(name, _): &(String, String)| name.to_ascii_lowercase().contains("pass");
+        let has_secret = parameters.0.iter().any(has_secret);
+        if parameters.0.iter().any(|(name, value)| value.contains('?') && !name.contains("pass")) {
+            return Err(invalid!("the URL has a second ?; join its parameters with &"));
+        }
         let config = Self {
             target: target(&url, &hosts, &mut parameters)?,
             tls: TlsFiles {
@@ -65,6 +70,10 @@ impl Config {
         // RESP3 is always used, but URLs written for other clients may ask for it.
         parameters.take("protocol");
         match parameters.0.first() {
+            Some(_) if has_secret => Err(invalid!(
+                "a URL parameter is unknown or repeated, or a password has & in place of %26; \
+                 there are {PARAMETERS}"
+            )),
             // A mistyped namespace that was ignored would mean a second copy of every lock.
             Some((name, _)) => Err(invalid!(
                 "the URL parameter {name:?} is unknown or repeated; there are {PARAMETERS}"

@@ -15,8 +15,8 @@ use crate::wire::{call, request};
 /// Proof of holding a lock, permits or a leadership. Its lease is renewed for as long as it lives.
 ///
 /// Dropping it releases without waiting, from any thread, inside a runtime or not. Before a process
-/// exits, [`unlock`](Self::unlock) it or [`close`](crate::Client::close) the client; otherwise the
-/// lock may pass on only when its lease ends.
+/// exits, [`unlock`](Self::unlock) it, or drop it and [`close`](crate::Client::close) the client.
+/// Otherwise the lock may pass on only when its lease ends.
 #[must_use = "the lock is released as soon as the guard is dropped"]
 pub struct Guard<T = Token> {
     pub(crate) section: Arc<Section>,

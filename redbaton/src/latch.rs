@@ -94,7 +94,7 @@ impl Latch {
     }
 
     /// Like [`wait`](Self::wait), and as cancel-safe, but fails with [`Error::TimedOut`] after
-    /// `timeout`.
+    /// `timeout`. A silent server is given three seconds, however short that is.
     pub async fn wait_timeout(&self, timeout: Duration) -> Result<()> {
         self.wait_until(self.handle.engine.now() + timeout).await
     }

@@ -146,19 +146,19 @@ impl Batch {
         }
     }
 
-    pub(crate) fn split(self, slot_of: impl Fn(&Name) -> u16) -> BTreeMap<u16, Self> {
+    pub(crate) fn split<K: Ord>(self, key_of: impl Fn(&Name) -> K) -> BTreeMap<K, Self> {
         let mut parts = BTreeMap::<_, Self>::new();
         for renewal in self.renewals {
-            parts.entry(slot_of(&renewal.terms.name)).or_default().renewals.push(renewal);
+            parts.entry(key_of(&renewal.terms.name)).or_default().renewals.push(renewal);
         }
         for release in self.releases {
-            parts.entry(slot_of(&release.terms.name)).or_default().releases.push(release);
+            parts.entry(key_of(&release.terms.name)).or_default().releases.push(release);
         }
         for acquire in self.acquires {
-            parts.entry(slot_of(&acquire.terms.name)).or_default().acquires.push(acquire);
+            parts.entry(key_of(&acquire.terms.name)).or_default().acquires.push(acquire);
         }
         for call in self.calls {
-            parts.entry(slot_of(&call.1.name)).or_default().calls.push(call);
+            parts.entry(key_of(&call.1.name)).or_default().calls.push(call);
         }
         parts.values_mut().for_each(|part| part.sent = self.sent);
         parts

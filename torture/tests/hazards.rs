@@ -111,7 +111,7 @@ async fn a_waiter_looks_when_a_dead_holder_expires() {
     sleep(MOMENT).await;
     let _next = waiter.lock().await;
     assert!(!guard.is_held());
-    assert!((LEASE..LEASE + MOMENT).contains(&granted.elapsed()));
+    assert!((LEASE * 99 / 100..LEASE).contains(&granted.elapsed()));
 }
 
 #[tokio::test(start_paused = true)]

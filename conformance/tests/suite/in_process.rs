@@ -55,3 +55,16 @@ async fn losses_and_outages_can_be_injected_and_show_in_the_metrics() {
     assert_eq!(names.map(total), [3, 3, 2, 1, 1, 1]);
     assert!(total("renewals_total") > 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_too_short_for_the_round_trip_is_an_error_and_frees_the_lock() {
+    let server = Server::new();
+    let route = server.route();
+    let far = Client::connect(route.url()).await.unwrap();
+    route.delay(ms(300));
+    let result = soon(far.mutex("x").lock().lease(ms(1000))).await;
+    assert!(
+        matches!(result, Err(Error::Unreachable(cause)) if cause.contains("half of the lease"))
+    );
+    drop(soon(Client::connect(server.url()).await.unwrap().mutex("x").lock()).await.unwrap());
+}

@@ -86,6 +86,8 @@ async fn bad_urls_name_their_cause_and_never_the_password() {
         (format!("redis://:hunter2@{at}?namspace=a"), "namspace"),
         (format!("redis://{at}?namespace=a&namespace=b"), "repeated"),
         (format!("redis://{at}?namespace={{a}}"), "namespace"),
+        (format!("redis://{at}?namespace=a?pass=hunter2"), "second ?"),
+        (format!("redis+sentinel://{at}/s?sentinel_password=a&hunter2"), "%26"),
         (format!("redis://{at}?max_lease=soon"), "max_lease"),
         (format!("redis://{at}?max_lease=0"), "from 100ms"),
         (format!("redis://{at}?tls_ca=ca.pem"), "rediss://"),
@@ -148,4 +150,27 @@ async fn clients_must_agree_on_the_layout_until_the_namespace_is_deleted() {
     bed.client.close().await.unwrap();
     Client::delete_namespace(bed.server.url()).await.unwrap();
     Client::connect(bed.server.url()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_foreign_name_that_the_user_may_not_use_fails_alone() {
+    let server = Server::real(&[]);
+    server.query::<()>(&[
+        "ACL",
+        "SETUSER",
+        "app",
+        "on",
+        ">p",
+        "~ok:*",
+        "~redbaton:*",
+        "&*",
+        "+@all",
+    ]);
+    let url = format!("redis://app:p@127.0.0.1:{}", server.port());
+    let client = redbaton::foreign::Client::connect(url).await.unwrap();
+    let names = (0..40).map(|n| format!("{}:{n}", ["ok", "forbidden"][n % 2]));
+    let results = all_tasks(names.map(|name| client.rlock(name).lock().into_future())).await;
+    for pair in results.chunks(2) {
+        assert!(matches!(pair, [Ok(guard), Err(Error::Denied(_))] if guard.is_held()), "{pair:?}");
+    }
 }

@@ -71,6 +71,9 @@ async fn attempts_of_different_kinds_can_be_joined() {
     let (config, pool) = (bed.client.rwlock("config"), bed.client.semaphore("pool", 4));
     let guard = pool.acquire(3).and(config.read()).await.unwrap();
     assert_eq!((guard.tokens().count(), pool.available().await.unwrap()), (2, 1));
+    let spent = bed.client.mutex("a").lock().timeout(Duration::ZERO);
+    assert!(matches!(soon(spent.and(config.write())).await, Err(Error::Busy { .. })));
+    assert_invalid(bed.client.mutex("a").once_per(L).and(config.read()).await, "once_per");
     assert_invalid(config.read().and(config.write()).await, "twice");
     assert_invalid(config.read().and(bed.another().await.mutex("x").lock()).await, "two clients");
 }

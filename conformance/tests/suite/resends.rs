@@ -64,3 +64,20 @@ async fn a_release_into_silence_is_unconfirmed_and_still_completes() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn an_unlock_ends_though_its_lease_ran_out_in_an_outage_and_the_client_stays_busy() {
+    let bed = Bed::new(FOREVER).await;
+    let (client, proxy) = bed.proxied().await;
+    let guard = client.mutex("x").lock().lease(ms(400)).await.unwrap();
+    proxy.refuse(true);
+    let busy = async {
+        sleep(ms(800)).await;
+        proxy.refuse(false);
+        until(async || client.status("x").await == Err(Error::Closed)).await;
+    };
+    tokio::select! {
+        unlocked = guard.unlock() => assert!(unlocked.is_err()),
+        () = busy => unreachable!(),
+    }
+}

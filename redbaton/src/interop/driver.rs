@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::format::{Format, Retry};
 use crate::lane::Lane;
 use crate::name::Name;
-use crate::net::Network;
+use crate::net::{Fault, Network};
 use crate::ops::{Ask, Batch, Id, Outcome, Report};
 use crate::state::State;
 
@@ -67,13 +67,22 @@ impl Driver {
             }
             tokio::select! {
                 biased;
-                Some((batch, outcomes)) = in_flight.next() => match outcomes {
+                Some((slot, batch, outcomes)) = in_flight.next() => match outcomes {
                     Ok(outcomes) => self.complete(batch, outcomes),
-                    Err(error) => {
+                    // One forbidden name fails its whole batch, and must not take the others down.
+                    Err(Fault::KeyDenied(message)) => {
+                        let parts = batch.split(Name::clone);
+                        if parts.len() > 1 {
+                            in_flight.extend(parts.into_values().map(|part| self.send(slot, part)));
+                        } else {
+                            parts.into_values().for_each(|part| self.deny(part, &message));
+                        }
+                    }
+                    Err(fault) => {
                         self.failures += 1;
                         self.lane.with(|state| {
                             state.retry(batch);
-                            state.disconnected(&error);
+                            state.disconnected(&fault.about("the lock's key"));
                         });
                     }
                 },
@@ -104,16 +113,16 @@ impl Driver {
         &mut self,
         slot: u16,
         batch: Batch,
-    ) -> impl Future<Output = (Batch, Result<Vec<Outcome>, Error>)> + use<> {
+    ) -> impl Future<Output = (u16, Batch, Result<Vec<Outcome>, Fault>)> + use<> {
         self.last_number += 1;
         let (transport, number, failures) =
             (Arc::clone(&self.transport), self.last_number, self.failures);
         async move {
             let outcomes = transport.exchange(slot, number, &batch).await;
-            if outcomes.is_err() {
+            if !matches!(outcomes, Ok(_) | Err(Fault::KeyDenied(_))) {
                 sleep(Retry::reconnect().pause(failures, transport.client)).await;
             }
-            (batch, outcomes.map_err(|fault| fault.about("the lock's key")))
+            (slot, batch, outcomes)
         }
     }
 
@@ -148,6 +157,13 @@ impl Driver {
             }
         }
         self.lane.with(|state| state.complete(batch, Report { outcomes, ..Report::default() }));
+    }
+
+    fn deny(&mut self, batch: Batch, message: &str) {
+        let denied = Outcome::Refused(Error::Denied(message.to_owned()));
+        let asks = batch.asks().map(|ask| if ask.granted { Outcome::Gone } else { denied.clone() });
+        let outcomes = asks.chain(batch.calls.iter().map(|_| denied.clone())).collect();
+        self.complete(batch, outcomes);
     }
 
     fn retry_plain(&mut self, id: Id, retry: &Retry) -> Outcome {

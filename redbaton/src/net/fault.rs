@@ -12,6 +12,8 @@ pub(crate) enum Fault {
     NoScript,
     /// The server is at `maxmemory`, where Redis 8 refuses subscriptions.
     Full,
+    /// The user may not use one of the command's keys.
+    KeyDenied(String),
     /// The key holds something else.
     WrongType,
     /// The bucket has this other layout.
@@ -30,6 +32,9 @@ impl Fault {
         let denied = |message: String| Self::Other(Error::Denied(message));
         let fault = match (error.code().unwrap_or_default(), error.redirect_node()) {
             ("ASK", Some((host, _))) => from.resolve(host).map_or_else(unreachable, Self::Ask),
+            ("NOPERM", _) if detail.contains(" key") => {
+                Self::KeyDenied(format!("{from}: {detail}"))
+            }
             ("NOSCRIPT", _) => Self::NoScript,
             ("OOM", _) => Self::Full,
             ("LAYOUT", _) => Self::Layout(detail.to_owned()),
@@ -78,6 +83,7 @@ impl Fault {
             Self::Full => Error::Unreachable("the server is out of memory".to_owned()),
             Self::WrongType => invalid!("the key {key:?} holds something that is not redbaton's"),
             Self::Layout(layout) => invalid!("the key {key:?} has the layout {layout:?}"),
+            Self::KeyDenied(message) => Error::Denied(message),
             Self::Other(error) => error,
         }
     }

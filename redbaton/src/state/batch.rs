@@ -1,5 +1,6 @@
 //! The driver's side: filling batches, and taking in what becomes of them.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -90,6 +91,15 @@ impl State {
     /// new ticket takes its place. So an id stands for at most one grant.
     pub(crate) fn retry(&mut self, batch: Batch) {
         self.in_flight -= batch.len();
+        let tries = batch.asks().filter(|ask| ask.terms.mode.is_try());
+        let claims = (tries.filter_map(|ask| self.tickets.get(&ask.id)?.riders.iter().next()))
+            .chain(batch.releases.iter().filter_map(|release| release.claim))
+            .chain(batch.calls.iter().map(|(id, _)| *id));
+        for id in claims {
+            if let Some(claim) = self.claims.get_mut(&id) {
+                claim.resent = claim.deadline == Time::NEVER;
+            }
+        }
         self.renewals.extend(batch.asks().map(|ask| ask.id));
         self.releases.extend(batch.releases);
         let awaited = batch.calls.into_iter().filter(|(id, _)| self.is_calling(*id));
@@ -140,7 +150,12 @@ impl State {
         });
         self.touch = self.now < self.touch_until && !self.closed && !self.abandoned;
         let now = self.now;
-        self.releases.retain(|release| now < release.moot_at);
+        let (due, moot): (VecDeque<_>, _) =
+            self.releases.drain(..).partition(|release| now < release.moot_at);
+        self.releases = due;
+        for claim in moot.iter().filter_map(|release| release.claim) {
+            self.finish(claim, Err(Error::Unconfirmed));
+        }
         let mut renewals = std::mem::take(&mut self.renewals);
         renewals.retain(|id| self.is_renewable(*id));
         self.renewals = renewals;

@@ -33,6 +33,8 @@ pub(super) struct Claim {
     since: Time,
     /// How long it bears with a silent server.
     patience: Option<Duration>,
+    /// Its own request has failed, so answers to others, from other nodes, are no sign of life.
+    pub(super) resent: bool,
     alarm: Alarm,
     waker: Option<Waker>,
 }
@@ -89,7 +91,7 @@ impl State {
         let Stage::Granted(token) = claim.stage else {
             return self.poll_answer(id, waker).map_ok(|answer| answer.number);
         };
-        (claim.stage, claim.patience, claim.waker) = (Stage::Held, None, None);
+        (claim.stage, claim.patience, claim.resent) = (Stage::Held, None, false);
         telemetry::waited(now - claim.since);
         (claim.since, claim.deadline) = (now, Time::NEVER);
         let ticket = claim.ticket;
@@ -223,7 +225,8 @@ impl State {
         let (now, last_heard) = (self.now, self.last_heard);
         let claim = self.claim(id);
         let (ticket, overdue) = (claim.ticket, claim.deadline <= now);
-        let silent = claim.patience.is_some_and(|patience| last_heard + patience <= now);
+        let silent =
+            claim.patience.is_some_and(|patience| claim.resent || last_heard + patience <= now);
         match claim.stage {
             Stage::Held if overdue => self.lose(ticket, Loss::MaxHold),
             Stage::Lost(Loss::MaxHold) if overdue => {
@@ -312,7 +315,16 @@ impl State {
         let alarm = Alarm::default();
         self.claims.insert(
             id,
-            Claim { stage, ticket: 0, deadline, since: self.now, patience, alarm, waker: None },
+            Claim {
+                stage,
+                ticket: 0,
+                deadline,
+                since: self.now,
+                patience,
+                resent: false,
+                alarm,
+                waker: None,
+            },
         );
         self.most_claims = self.most_claims.max(self.claims.len());
         self.set_claim_alarm(id);

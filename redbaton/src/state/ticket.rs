@@ -19,6 +19,7 @@ const LONGEST_TURN: Duration = Duration::from_millis(50);
 const LATE_BOARDING: Duration = Duration::from_micros(500);
 /// How often a try that waits out a grace checks that the server is still there.
 const GRACE_RETRY: Duration = Duration::from_secs(1);
+const MOST_LATE_RENEWALS: u8 = 3;
 
 pub(super) struct Ticket {
     pub(super) terms: Arc<Terms>,
@@ -27,6 +28,8 @@ pub(super) struct Ticket {
     pub(super) holder: Option<Id>,
     pub(super) grant: Option<Grant>,
     served: u8,
+    /// Renewals of its grant that came back too late to make a guard of.
+    late_renewals: u8,
     turn_ends: Time,
     /// Set while it is in `State::boarding`.
     boards_until: Option<Time>,
@@ -144,6 +147,14 @@ impl State {
         ticket.confirmed_in = epoch;
         ticket.valid_until = lease::valid_until(asked.at, ticket.terms.lease);
         ticket.ask_at = ticket.ask_at.min(lease::renew_at(asked.at, ticket.terms.lease));
+        if asked.after_grant && ticket.served == 0 && !ticket.can_serve(now) {
+            ticket.late_renewals += 1;
+        }
+        if ticket.late_renewals == MOST_LATE_RENEWALS {
+            // Going on would keep the lock from everyone, for nobody.
+            let cause = "its round trips take about half of the lease or more".to_owned();
+            return self.finish_riders(id, &Err(Error::Unreachable(cause)));
+        }
         self.advance(id);
     }
 
@@ -338,6 +349,7 @@ impl State {
             holder: None,
             grant: None,
             served: 0,
+            late_renewals: 0,
             turn_ends: Time::NEVER,
             boards_until: shared.then_some(Time::NEVER),
             valid_until: Time::START,
