@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// A try found the lock taken, or others waiting for it.
-    #[error("the lock is busy{}", holder.as_ref().map_or_else(String::new, |holder| format!(": held by {holder}")))]
+    #[error("the lock is busy{}", held_by(holder.as_deref()))]
     Busy {
         /// A current holder, if the server could name one.
         holder: Option<Box<Holder>>,
@@ -99,6 +99,10 @@ pub enum Loss {
     /// The client was closed.
     #[error("the client was closed")]
     Closed,
+}
+
+fn held_by(holder: Option<&Holder>) -> String {
+    holder.map_or_else(String::new, |holder| format!(": held by {holder}"))
 }
 
 macro_rules! invalid {
