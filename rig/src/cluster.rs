@@ -105,6 +105,8 @@ impl Cluster {
 
     /// Begins to move the slot of `key` to the primary of the next shard.
     pub fn begin_migration(&self, key: &str) -> Migration<'_> {
+        // Gossip from before an earlier move could win the slot back on some nodes, for good.
+        self.settle();
         let (source, primaries) = (self.primary_of(key), self.primaries());
         let index = primaries.iter().position(|node| *node == source).expect("it is a primary");
         let target = primaries[(index + 1) % primaries.len()];
