@@ -30,12 +30,10 @@ fn the_published_line_is_enough() {
 
 #[test]
 fn every_command_in_the_published_line_is_needed() {
-    let (server, line) = (Server::real(&[]), published("On every server"));
+    let line = published("On every server");
     for grant in line.split(' ').filter(|word| word.starts_with('+')) {
         let lesser: Vec<_> = line.split(' ').filter(|word| *word != grant).collect();
-        for reset in ["ACL DELUSER locks", "ACL LOG RESET", "FLUSHALL", "SCRIPT FLUSH"] {
-            order(&server, reset);
-        }
+        let server = Server::real(&[]);
         server.query::<()>(&lesser);
         let mut work = hand_off(login(&server.url(), "locks", "PASSWORD")).boxed().fuse();
         wait_until(&format!("{grant} is missed"), || {
