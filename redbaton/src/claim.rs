@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::error::{Error, Result};
+use crate::error::{Loss, Result};
 use crate::lane::Lane;
 use crate::ops::{Answer, Id};
 use crate::state::State;
@@ -35,12 +35,12 @@ impl Claim {
         Ok(Self { id: id?, lane: Arc::clone(lane), spent: false, duty })
     }
 
-    /// Starts the release of a hold. Returns the claim if there is a confirmation to wait for.
-    pub(crate) fn unlock(mut self) -> Result<Option<Self>> {
-        let (sent, put_off) = self.lane.submit(|state| state.unlock(self.id));
-        self.duty = if put_off { Duty::Yield } else { Duty::None };
-        self.spent = !sent.map_err(Error::Lost)?;
-        Ok((!self.spent).then_some(self))
+    /// Starts the release of a hold. Returns whether it was still held, and the claim if there is a
+    /// confirmation to wait for.
+    pub(crate) fn unlock(mut self) -> (Result<(), Loss>, Option<Self>) {
+        let ((validity, sent), put_off) = self.lane.submit(|state| state.unlock(self.id));
+        (self.spent, self.duty) = (!sent, if put_off { Duty::Yield } else { Duty::None });
+        (validity, sent.then_some(self))
     }
 
     pub(crate) fn poll_grant(&mut self, cx: &Context<'_>) -> Poll<Result<u64>> {

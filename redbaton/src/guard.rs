@@ -97,7 +97,8 @@ impl<T> Guard<T> {
 
     /// Releases, and waits until the lock has passed on or the server has confirmed.
     ///
-    /// A re-entered lock is released by the last of its guards.
+    /// A re-entered lock is released by the last of its guards. A lost one is released too, so that
+    /// its successor need not wait for the lease to end.
     ///
     /// # Errors
     ///

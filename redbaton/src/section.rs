@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use crate::claim::Claim;
-use crate::error::{Loss, Result};
+use crate::error::{Error, Loss, Result};
 use crate::ops::Terms;
 use crate::token::Token;
 
@@ -79,11 +79,14 @@ impl Section {
 
     pub(crate) async fn unlock(self) -> Result<()> {
         let first = self.first.claim.unlock();
-        let others: Result<Vec<_>> =
-            self.others.into_iter().map(|hold| hold.claim.unlock()).collect();
-        for claim in [first?].into_iter().chain(others?).flatten() {
-            claim.answer().await?;
+        let others: Vec<_> = self.others.into_iter().map(|hold| hold.claim.unlock()).collect();
+        let (mut held, mut confirmed) = (Ok(()), Ok(()));
+        for (validity, claim) in std::iter::once(first).chain(others) {
+            held = held.and(validity);
+            if let Some(claim) = claim {
+                confirmed = confirmed.and(claim.answer().await.map(drop));
+            }
         }
-        Ok(())
+        held.map_err(Error::Lost).and(confirmed)
     }
 }

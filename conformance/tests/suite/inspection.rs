@@ -13,7 +13,8 @@ async fn a_broken_holder_is_told_and_keeps_the_lock_until_it_stops() {
         operator.break_lock("x", token).await.unwrap();
         assert_eq!(soon(holder.lost()).await, Loss::Broken);
         assert_eq!(counts(&operator, "x").await, (1, 1));
-        drop(holder);
+        assert_eq!(holder.unlock().await, Err(Error::Lost(Loss::Broken)));
+        assert_eq!(counts(&operator, "x").await, (1, 0), "it has passed on by then");
         let successor = granted(waiter).await;
         assert_eq!(operator.break_lock("x", token).await, Err(Error::Lost(Loss::Gone)));
         assert!(successor.is_held());

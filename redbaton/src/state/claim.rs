@@ -133,13 +133,20 @@ impl State {
         }
     }
 
-    /// Starts a release. If it is `Ok(true)`, the claim is done once the server confirms it.
-    pub(crate) fn unlock(&mut self, id: Id) -> Result<bool, Loss> {
-        self.validity(id)?;
+    /// Starts a release, also of a hold that is lost, since its successor may be waiting for that.
+    /// Returns the hold's last validity, and whether the claim stays until the server confirms.
+    pub(crate) fn unlock(&mut self, id: Id) -> (Result<(), Loss>, bool) {
+        let validity = self.validity(id).map(drop);
         let Claim { ticket, since, .. } = self.claims[&id];
         telemetry::held(self.now - since);
-        self.ticket(ticket).holder = None;
-        let sent = self.pass_on(ticket, Some(id));
+        let sent = if validity.is_ok() {
+            self.ticket(ticket).holder = None;
+            self.pass_on(ticket, Some(id))
+        } else {
+            let stored = self.tickets.contains_key(&ticket);
+            self.retire(ticket, Some(id));
+            stored
+        };
         let claim = self.claim(id);
         (claim.stage, claim.deadline) = (Stage::Releasing, Time::NEVER);
         if sent {
@@ -148,7 +155,7 @@ impl State {
         } else {
             self.remove_claim(id);
         }
-        Ok(sent)
+        (validity, sent)
     }
 
     /// Lowers a hold's weight, if it was higher, and lets no other task have its ticket.
