@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use redis::io::tcp::TcpSettings;
 use redis::{ConnectionInfo, IntoConnectionInfo, ProtocolVersion};
 use url::Url;
 
@@ -210,8 +209,7 @@ fn connection(url: Url) -> Result<ConnectionInfo> {
     let info = url.into_connection_info().map_err(bad_url)?;
     let settings = info.redis_settings().clone();
     Ok(info
-        .set_redis_settings(settings.set_protocol(ProtocolVersion::RESP3).set_skip_set_lib_name())
-        .set_tcp_settings(TcpSettings::default().set_nodelay(true)))
+        .set_redis_settings(settings.set_protocol(ProtocolVersion::RESP3).set_skip_set_lib_name()))
 }
 
 fn namespace(given: Option<String>) -> Result<String> {

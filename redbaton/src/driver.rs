@@ -115,7 +115,7 @@ impl Driver {
         let mut replies = FuturesOrdered::new();
         loop {
             while self.in_flight.len() < BATCHES_IN_FLIGHT
-                && let Some(batch) = self.lane.relay(State::next_batch)
+                && let Some(batch) = self.lane.with(State::next_batch)
             {
                 replies.push_back(link.send(&mut self.session, &batch));
                 self.in_flight.push_back(batch);
@@ -128,13 +128,13 @@ impl Driver {
                     self.vouch(&link.primary.address).await?;
                     self.failures = 0;
                     let batch = self.in_flight.pop_front().expect("each reply has a batch");
-                    self.lane.relay(|state| state.complete(batch, reply.report));
+                    self.lane.with(|state| state.complete(batch, reply.report));
                 }
                 push = link.pushes.recv() => {
                     // Anyone may publish to a channel, so what cannot be read is no fault.
                     if let Ok(push) = link.decode(push.ok_or_else(|| link.hung_up())?, &Batch::default()) {
                         self.vouch(&link.primary.address).await?;
-                        self.lane.relay(|state| state.pushed(push.report));
+                        self.lane.with(|state| state.pushed(push.report));
                     }
                 }
                 () = self.lane.unsent.notified(), if self.in_flight.len() < BATCHES_IN_FLIGHT => {}

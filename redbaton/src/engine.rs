@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::{RemoteHandle, join_all, try_join_all};
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
 
 use crate::claim::Claim;
 use crate::clock::{Clock, Time};
 use crate::config::{Config, Target};
 use crate::driver::{Driver, Fleet};
 use crate::error::{Error, Result, invalid};
+use crate::executor::Executor;
 use crate::format::Format;
 use crate::interop;
 use crate::lane::Lane;
@@ -40,33 +40,35 @@ pub(crate) struct Engine {
     pub(crate) config: Config,
     pub(crate) fleet: Arc<Fleet>,
     foreign: Arc<Lane>,
-    runtime: tokio::runtime::Handle,
 }
 
 impl Engine {
-    /// Runs the drivers on a thread of their own, where no caller can keep them from renewing.
-    /// Those of an in-process server share the caller's runtime instead, and so its paused clock.
+    /// The drivers of an in-process server need no keeper, and share the caller's paused clock.
     pub(crate) async fn start(config: Config, start: Start) -> Result<Self> {
         let (ready, started) = oneshot::channel();
         let in_process = config.is_memory();
-        let work = async move {
-            match Self::connect(config, start).await {
-                Ok((engine, drivers)) => {
-                    drop(ready.send(Ok(engine)));
-                    join_all(drivers).await;
-                }
-                Err(error) => drop(ready.send(Err(error))),
+        let work = async move |executor| match Self::connect(config, start, executor).await {
+            Ok((engine, drivers)) => {
+                drop(ready.send(Ok(engine)));
+                join_all(drivers).await;
             }
+            Err(error) => drop(ready.send(Err(error))),
         };
         match tokio::runtime::Handle::try_current() {
-            Ok(runtime) if in_process => drop(runtime.spawn(work)),
-            _ => spawn_thread(work)
+            Ok(runtime) if in_process => {
+                drop(runtime.spawn(work(Executor::within(runtime.clone()))))
+            }
+            _ => Executor::with_keeper(work)
                 .map_err(|error| Error::Unreachable(format!("cannot start a thread: {error}")))?,
         }
         started.await.unwrap_or(Err(Error::Closed))
     }
 
-    async fn connect(config: Config, start: Start) -> Result<(Self, Vec<JoinHandle<()>>)> {
+    async fn connect(
+        config: Config,
+        start: Start,
+        executor: Executor,
+    ) -> Result<(Self, Vec<RemoteHandle<()>>)> {
         let (clock, id) = match &config.target {
             #[cfg(feature = "memory")]
             Target::Memory(server) => {
@@ -77,7 +79,7 @@ impl Engine {
                 (Clock::Boot(boot_time::Instant::now()), id)
             }
         };
-        let network = Network::discover(&config, clock).await;
+        let network = Network::discover(&config, clock, executor.clone()).await;
         let network = Arc::new(network.map_err(|fault| fault.about(&config.namespace))?);
         let buckets =
             if start == Start::ForeignOnly { 0 } else { bucket::count(network.is_cluster) };
@@ -90,8 +92,7 @@ impl Engine {
         let mut drivers: Vec<_> = (0..buckets).map(driver).collect();
 
         let init = start == Start::Init || config.starts_ready();
-        let engine =
-            Self { id, config, fleet, foreign, runtime: tokio::runtime::Handle::current() };
+        let engine = Self { id, config, fleet, foreign };
         match &mut drivers[..] {
             [] => drop(engine.fleet.network.primary(0).await.map_err(|fault| fault.about(""))?),
             // Bucket 0 comes first, as its layout speaks for the namespace.
@@ -104,8 +105,10 @@ impl Engine {
                 }
             }
         }
-        let tasks = drivers.into_iter().map(|driver| tokio::spawn(driver.run()));
-        Ok((engine, tasks.chain([tokio::spawn(foreign_driver.run())]).collect()))
+        let tasks = drivers.into_iter().map(|driver| executor.spawn(driver.run()));
+        let tasks = tasks.chain([executor.spawn(foreign_driver.run())]).collect();
+        executor.open_to_host();
+        Ok((engine, tasks))
     }
 
     pub(crate) fn grace(&self) -> Option<Duration> {
@@ -162,7 +165,8 @@ impl Engine {
     where
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        self.runtime.spawn(work(Arc::clone(&self))).await.unwrap_or(Err(Error::Closed))
+        let runtime = &self.fleet.network.executor.runtime;
+        runtime.spawn(work(Arc::clone(&self))).await.unwrap_or(Err(Error::Closed))
     }
 
     fn lanes(&self) -> impl Iterator<Item = &Arc<Lane>> {
@@ -180,13 +184,4 @@ impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:016x}", self.id)
     }
-}
-
-fn spawn_thread(work: impl Future<Output = ()> + Send + 'static) -> std::io::Result<()> {
-    let thread = std::thread::Builder::new().name("redbaton".to_owned());
-    let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.map(|runtime| runtime.block_on(work))
-    };
-    thread.spawn(run).map(drop)
 }

@@ -19,13 +19,6 @@ pub(crate) struct Lane {
     tick: Notify,
 }
 
-#[derive(PartialEq)]
-enum Caller {
-    Anyone,
-    Driver,
-    Waiter,
-}
-
 impl Lane {
     pub(crate) fn new(clock: Clock, shelter: Duration) -> Self {
         Self {
@@ -38,52 +31,28 @@ impl Lane {
 
     /// Runs `change` on the state, then wakes whoever it concerns.
     pub(crate) fn with<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        self.run(Caller::Anyone, change).0
-    }
-
-    /// Like `with`, for the driver. Waking a task from another thread costs a system call, so of
-    /// many it wakes one, whose own use of the lane wakes the others.
-    pub(crate) fn relay<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        self.run(Caller::Driver, change).0
-    }
-
-    /// Like `with`, for a task that goes on to wait. Also returns whether it is left to the task to
-    /// notify `unsent`. If it lets its neighbours run first, they all share a batch.
-    pub(crate) fn submit<T>(&self, change: impl FnOnce(&mut State) -> T) -> (T, bool) {
-        self.run(Caller::Waiter, change)
-    }
-
-    fn run<T>(&self, caller: Caller, change: impl FnOnce(&mut State) -> T) -> (T, bool) {
         let mut state = self.state.lock();
         state.set_time(self.clock.now());
         let had_unsent = state.has_unsent();
         let result = change(&mut state);
-        let (others, last) =
-            if caller == Caller::Driver { state.take_first_waker() } else { state.take_wakers() };
+        let (others, last) = state.take_wakers();
         let (unsent, tick) = (!had_unsent && state.has_unsent(), state.needs_tick());
-        let put_off = unsent && caller == Caller::Waiter && state.is_rushed();
         drop(state);
 
         others.into_iter().chain(last).for_each(Waker::wake);
-        if unsent && !put_off {
+        if unsent {
             self.unsent.notify_one();
         }
         if tick {
             self.tick.notify_one();
         }
-        (result, put_off)
+        result
     }
 
     /// Fires the state's timers while `talk` runs, until the state is finished.
     pub(crate) async fn keep_time_during(&self, talk: impl Future<Output = Infallible>) {
         let keep_time = async {
-            let tick = |state: &mut State| {
-                (!state.is_finished()).then(|| (state.tick(), state.has_unsent()))
-            };
-            while let Some((next, unsent)) = self.with(tick) {
-                if unsent {
-                    self.unsent.notify_one();
-                }
+            while let Some(next) = self.with(|state| (!state.is_finished()).then(|| state.tick())) {
                 match next {
                     Some(next) => drop(tokio::time::timeout(next, self.tick.notified()).await),
                     None => self.tick.notified().await,

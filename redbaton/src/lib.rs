@@ -61,6 +61,7 @@ mod driver;
 mod election;
 mod engine;
 mod error;
+mod executor;
 pub mod foreign;
 mod format;
 mod guard;

@@ -54,7 +54,7 @@ impl Listener {
             Entry::Vacant(entry) => {
                 let all_may_pass = matches!(format, Format::RwLock | Format::Latch);
                 let breadth = if all_may_pass { usize::MAX } else { 4 };
-                tokio::spawn(Arc::clone(self).follow(entry.key().clone()));
+                self.network.executor.spawn(Arc::clone(self).follow(entry.key().clone())).forget();
                 entry.insert(Channel { waiters: [id].into(), breadth, last_news: Time::START });
             }
         }

@@ -1,40 +1,73 @@
 //! Opening sockets.
 
+use std::io;
+
+use futures_util::FutureExt;
+use futures_util::future::{RemoteHandle, select_ok};
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, RedisResult};
+use redis::{
+    AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, RedisConnectionInfo, RedisResult,
+};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, lookup_host};
 
 use super::address::Address;
 use crate::config::TlsFiles;
 use crate::error::{Result, invalid};
+use crate::executor::{Executor, Socket};
+
+/// A connection, and the task that carries its bytes.
+pub(super) type Dialed = (MultiplexedConnection, RemoteHandle<()>);
 
 /// How to reach any node of one sort: the credentials, the database and TLS.
-#[derive(Clone)]
-pub(super) enum Dialer {
-    Socket(Box<ConnectionInfo>),
+pub(super) struct Dialer {
+    /// The address that the URL gave.
+    pub(super) address: Address,
+    route: Route,
+    settings: RedisConnectionInfo,
+    executor: Executor,
+}
+
+enum Route {
+    Tcp,
+    #[cfg(feature = "tls")]
+    Tls(tokio_rustls::TlsConnector),
+    #[cfg(unix)]
+    Unix(std::path::PathBuf),
     #[cfg(feature = "memory")]
     Memory(redbaton_memory::Server),
 }
 
 impl Dialer {
-    pub(super) fn new(info: &ConnectionInfo, tls: &TlsFiles) -> Result<Self> {
-        match info.addr() {
+    pub(super) fn new(info: &ConnectionInfo, tls: &TlsFiles, executor: &Executor) -> Result<Self> {
+        let route = match info.addr() {
             #[cfg(feature = "tls")]
+            ConnectionAddr::TcpTls { insecure: false, .. } => {
+                Route::Tls(super::tls::connector(tls)?)
+            }
             ConnectionAddr::TcpTls { .. } => {
-                Ok(Self::Socket(Box::new(with_certificates(info.clone(), tls)?)))
+                return Err(invalid!("#insecure is not offered; name the server's CA with tls_ca"));
             }
             _ if tls.ca.is_some() || tls.cert.is_some() || tls.key.is_some() => {
-                Err(invalid!("tls_ca, tls_cert and tls_key need a rediss:// URL"))
+                return Err(invalid!("tls_ca, tls_cert and tls_key need a rediss:// URL"));
             }
-            _ => Ok(Self::Socket(Box::new(info.clone()))),
-        }
+            #[cfg(unix)]
+            ConnectionAddr::Unix(path) => Route::Unix(path.clone()),
+            _ => Route::Tcp,
+        };
+        let (address, settings) = (info.addr().into(), info.redis_settings().clone());
+        Ok(Self { address, route, settings, executor: executor.clone() })
     }
 
-    /// The address that the URL gave.
-    pub(super) fn address(&self) -> Address {
-        match self {
-            Self::Socket(info) => info.addr().into(),
-            #[cfg(feature = "memory")]
-            Self::Memory(server) => Address { host: server.url().into(), port: None, term: None },
+    #[cfg(feature = "memory")]
+    pub(super) fn memory(server: &redbaton_memory::Server, executor: &Executor) -> Self {
+        Self {
+            address: Address { host: server.url().into(), port: None, term: None },
+            route: Route::Memory(server.clone()),
+            settings: RedisConnectionInfo::default()
+                .set_protocol(redis::ProtocolVersion::RESP3)
+                .set_skip_set_lib_name(),
+            executor: executor.clone(),
         }
     }
 
@@ -42,51 +75,44 @@ impl Dialer {
         &self,
         to: &Address,
         config: AsyncConnectionConfig,
-    ) -> RedisResult<MultiplexedConnection> {
-        match self {
-            Self::Socket(info) => {
-                let mut address = info.addr().clone();
-                if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } =
-                    &mut address
-                {
-                    (*host, *port) = (to.host.to_string(), to.port.unwrap_or(*port));
-                }
-                let client = redis::Client::open((**info).clone().set_addr(address))?;
-                client.get_multiplexed_async_connection_with_config(&config).await
+    ) -> RedisResult<Dialed> {
+        match &self.route {
+            Route::Tcp => self.log_in(self.tcp(to).await?, config).await,
+            #[cfg(feature = "tls")]
+            Route::Tls(connector) => {
+                let name = to.host.to_string().try_into().map_err(io::Error::other)?;
+                self.log_in(connector.connect(name, self.tcp(to).await?).await?, config).await
+            }
+            #[cfg(unix)]
+            Route::Unix(path) => {
+                let stream = tokio::net::UnixStream::connect(path).await?;
+                self.log_in(self.executor.adopt(Box::new(stream)), config).await
             }
             #[cfg(feature = "memory")]
-            Self::Memory(server) => {
-                let settings = redis::RedisConnectionInfo::default()
-                    .set_protocol(redis::ProtocolVersion::RESP3)
-                    .set_skip_set_lib_name();
-                let (connection, pump) =
-                    MultiplexedConnection::new_with_config(&settings, server.connect()?, config)
-                        .await?;
-                tokio::spawn(pump);
-                Ok(connection)
-            }
+            Route::Memory(server) => self.log_in(server.connect()?, config).await,
         }
     }
-}
 
-#[cfg(feature = "tls")]
-fn with_certificates(info: ConnectionInfo, files: &TlsFiles) -> Result<ConnectionInfo> {
-    // This fails if the program has chosen a provider already, and then its choice stands.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let read = |name: &str, path: &Option<String>| {
-        let Some(path) = path else { return Ok(None) };
-        std::fs::read(path).map(Some).map_err(|error| invalid!("{name} {path:?}: {error}"))
-    };
-    let client_tls = match (read("tls_cert", &files.cert)?, read("tls_key", &files.key)?) {
-        (Some(client_cert), Some(client_key)) => {
-            Some(redis::ClientTlsConfig { client_cert, client_key })
+    /// Tries all of a name's addresses at once, since one that is dead may never answer.
+    async fn tcp(&self, to: &Address) -> io::Result<Socket> {
+        let addresses = lookup_host((&*to.host, to.port.unwrap_or_default())).await?;
+        let attempts: Vec<_> =
+            addresses.map(|address| TcpStream::connect(address).boxed()).collect();
+        if attempts.is_empty() {
+            return Err(io::Error::other("the name has no address"));
         }
-        (None, None) => None,
-        _ => return Err(invalid!("tls_cert and tls_key go together")),
-    };
-    let certificates = redis::TlsCertificates { client_tls, root_cert: read("tls_ca", &files.ca)? };
-    let client = redis::Client::build_with_tls(info, certificates)
-        .map_err(|error| invalid!("the TLS files cannot be used: {error}"))?;
-    Ok(client.get_connection_info().clone())
+        let (stream, _) = select_ok(attempts).await?;
+        stream.set_nodelay(true)?;
+        Ok(self.executor.adopt(Box::new(stream)))
+    }
+
+    async fn log_in(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        config: AsyncConnectionConfig,
+    ) -> RedisResult<Dialed> {
+        let (connection, pump) =
+            MultiplexedConnection::new_with_config(&self.settings, stream, config).await?;
+        Ok((connection, self.executor.spawn(pump)))
+    }
 }

@@ -8,6 +8,8 @@ mod node;
 mod pool;
 mod sentinel;
 mod testimony;
+#[cfg(feature = "tls")]
+mod tls;
 mod witnesses;
 
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use self::witnesses::Witnesses;
 use crate::clock::{Clock, Time};
 use crate::config::{Config, Target};
 use crate::error::{Error, invalid};
+use crate::executor::Executor;
 
 /// How often witnesses are asked while the client is busy, unless `failover_overlap` is shorter.
 const WATCH_INTERVAL: Duration = Duration::from_millis(400);
@@ -35,12 +38,17 @@ pub(crate) struct Network {
     witnesses: Option<Witnesses>,
     pub(crate) is_cluster: bool,
     pub(crate) clock: Clock,
+    pub(crate) executor: Executor,
     trust: Duration,
 }
 
 impl Network {
-    pub(crate) async fn discover(config: &Config, clock: Clock) -> Result<Self, Fault> {
-        let pool = |info| Dialer::new(info, &config.tls).map(|dialer| Arc::new(Pool::new(dialer)));
+    pub(crate) async fn discover(
+        config: &Config,
+        clock: Clock,
+        executor: Executor,
+    ) -> Result<Self, Fault> {
+        let pool = |info| Dialer::new(info, &config.tls, &executor).map(Pool::new);
         let (servers, mut witnesses) = match &config.target {
             Target::Server(info) => (pool(info)?, None),
             Target::Sentinel { sentinels, service, primary } => {
@@ -49,11 +57,11 @@ impl Network {
                 (pool(primary)?, Some(Witnesses::new(pool(&sentinels[0])?, service, seeds, clock)))
             }
             #[cfg(feature = "memory")]
-            Target::Memory(server) => (Arc::new(Pool::new(Dialer::Memory(server.clone()))), None),
+            Target::Memory(server) => (Pool::new(Dialer::memory(server, &executor)), None),
         };
         let mut is_cluster = false;
         if witnesses.is_none() {
-            let seed = servers.dialer.address();
+            let seed = servers.dialer.address.clone();
             match &servers.get(&seed, Purpose::Commands).await?.facts.mode[..] {
                 "sentinel" => {
                     let hint = "write redis+sentinel://host:port/service";
@@ -67,7 +75,7 @@ impl Network {
             }
         }
         let trust = WATCH_INTERVAL.min(config.failover_overlap / 2);
-        Ok(Self { servers, witnesses, is_cluster, clock, trust })
+        Ok(Self { servers, witnesses, is_cluster, clock, executor, trust })
     }
 
     /// Looks up a slot's primary afresh.
@@ -95,7 +103,7 @@ impl Network {
     async fn primary_within(&self, slot: u16, age: Duration) -> Result<Address, Fault> {
         match &self.witnesses {
             Some(witnesses) => witnesses.primary(slot, self.clock.now(), age).await,
-            None => Ok(self.servers.dialer.address()),
+            None => Ok(self.servers.dialer.address.clone()),
         }
     }
 

@@ -1,14 +1,17 @@
 //! One connection to one server, shared by every bucket that lives there.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::RemoteHandle;
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, PushInfo, PushKind, RedisError, Value};
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 
 use super::address::Address;
 use super::dial::Dialer;
@@ -28,6 +31,7 @@ pub(crate) struct Node {
 struct Open {
     connection: MultiplexedConnection,
     inboxes: BTreeMap<Vec<u8>, mpsc::UnboundedSender<Bytes>>,
+    _pump: RemoteHandle<()>,
 }
 
 /// What a server says of itself.
@@ -39,17 +43,17 @@ pub(crate) struct Facts {
 }
 
 impl Node {
-    pub(super) async fn open(dialer: Dialer, address: Address) -> Result<Self, Fault> {
+    pub(super) async fn open(dialer: Arc<Dialer>, address: Address) -> Result<Self, Fault> {
         let open = Arc::new(Mutex::new(None));
         let routes = Arc::downgrade(&open);
         let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(TIMEOUT))
             .set_response_timeout(Some(TIMEOUT))
             .set_pipeline_buffer_size(1024)
             .set_push_sender(move |push| route(&routes, push));
-        let connection = dialer.dial(&address, config).await;
-        let connection = connection.map_err(|error| Fault::classify(&error, &address).0)?;
-        *open.lock() = Some(Open { connection, inboxes: BTreeMap::new() });
+        let dialed = timeout(TIMEOUT, dialer.dial(&address, config)).await;
+        let dialed = dialed.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into()));
+        let (connection, pump) = dialed.map_err(|error| Fault::classify(&error, &address).0)?;
+        *open.lock() = Some(Open { connection, inboxes: BTreeMap::new(), _pump: pump });
 
         let mut node = Self { address, open, facts: Facts::default() };
         let mut hello: HashMap<String, Value> = node.query(&redis::cmd("HELLO")).await?;

@@ -24,13 +24,13 @@ pub(crate) enum Purpose {
 
 /// At most one connection to each address for each purpose. Those who ask while it opens share the attempt.
 pub(super) struct Pool {
-    pub(super) dialer: Dialer,
+    pub(super) dialer: Arc<Dialer>,
     nodes: Mutex<BTreeMap<(Address, Purpose), Attempt>>,
 }
 
 impl Pool {
-    pub(super) fn new(dialer: Dialer) -> Self {
-        Self { dialer, nodes: Mutex::default() }
+    pub(super) fn new(dialer: Dialer) -> Arc<Self> {
+        Arc::new(Self { dialer: Arc::new(dialer), nodes: Mutex::default() })
     }
 
     pub(super) fn get(&self, address: &Address, purpose: Purpose) -> Attempt {
@@ -39,7 +39,7 @@ impl Pool {
             attempt.peek().is_none_or(|node| node.as_ref().is_ok_and(|node| node.is_open()))
         });
         let attempt = nodes.entry((address.clone(), purpose)).or_insert_with(|| {
-            let opening = Node::open(self.dialer.clone(), address.clone());
+            let opening = Node::open(Arc::clone(&self.dialer), address.clone());
             let attempt = opening.map(|node| node.map(Arc::new)).boxed().shared();
             // It must run to its end even if those who asked lose interest.
             tokio::spawn(attempt.clone());

@@ -22,13 +22,9 @@ use hashbrown::HashMap;
 use self::claim::Claim;
 pub use self::claim::MAX_PENDING;
 use self::ticket::Ticket;
-use self::timers::{Alarm, Timer, Timers};
+use self::timers::{Timer, Timers};
 use crate::clock::Time;
 use crate::ops::{Call, Id, Release, Terms};
-
-const FEWEST_RELAYED: usize = 3;
-/// The longest that a wake-up, of a task or of the driver, depends on some task being polled.
-const RUSH: Duration = Duration::from_millis(1);
 
 /// The last is apart, so that waking one task costs no allocation.
 pub(crate) type Wakers = (Vec<Waker>, Option<Waker>);
@@ -72,8 +68,6 @@ pub(crate) struct State {
 
     /// To be woken once the state's mutex is released.
     wakers: Vec<Waker>,
-    relaying: bool,
-    rush: Alarm,
 }
 
 impl State {
@@ -88,28 +82,8 @@ impl State {
     }
 
     pub(crate) fn take_wakers(&mut self) -> Wakers {
-        self.relaying = false;
         let last = self.wakers.pop();
         (if self.wakers.is_empty() { Vec::new() } else { std::mem::take(&mut self.wakers) }, last)
-    }
-
-    /// Leaves the other wakers to the next `take_wakers`, and begins a rush in case none comes.
-    pub(crate) fn take_first_waker(&mut self) -> Wakers {
-        if self.relaying {
-            return (Vec::new(), None);
-        } else if self.wakers.len() < FEWEST_RELAYED {
-            return self.take_wakers();
-        }
-        if !self.is_rushed() {
-            self.timers.set(Timer::Rush, &mut self.rush, self.now + RUSH);
-        }
-        self.relaying = true;
-        (Vec::new(), Some(self.wakers.remove(0)))
-    }
-
-    /// Whether `tick` is about to be called anyway, so that waking others may be put off.
-    pub(crate) fn is_rushed(&self) -> bool {
-        self.rush.is_set()
     }
 
     /// Fires the timers that are due, and returns the time until the next.
@@ -118,7 +92,6 @@ impl State {
             match timer {
                 Timer::Claim(id) => self.claim_alarm(id),
                 Timer::Ticket(id) => self.ticket_alarm(id),
-                Timer::Rush => self.timers.set(timer, &mut self.rush, Time::NEVER),
             }
         }
         self.shrink();

@@ -7,7 +7,6 @@ use crate::ops::Id;
 pub(super) enum Timer {
     Ticket(Id),
     Claim(Id),
-    Rush,
 }
 
 /// When a timer is set for, kept by its owner.
@@ -20,7 +19,7 @@ impl Default for Alarm {
 }
 
 impl Alarm {
-    pub(super) fn is_set(&self) -> bool {
+    fn is_set(&self) -> bool {
         self.0 != Time::NEVER
     }
 }
