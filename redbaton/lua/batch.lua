@@ -1,60 +1,30 @@
--- Runs a batch: renewals, then releases, then acquires, then calls.
---
--- Taking a free lock and releasing a lone holder are done right here. The rest is tried on the
--- lock's line, and failing that by the queue. Each is built only when it is first needed.
+-- Runs the postponed operations. Each is tried on its lock's line, and failing that by the queue.
+-- Those are built only when first needed.
 
-local mail, line, records, queue
+local VERBS = { 'renew', 'release', 'acquire' }
+local line, records, queue, answer
 
 local function need_queue()
-  mail = mail or load_mail()
-  if not queue then records, queue = load_queue(mail) end
+  if not queue then records, queue = load_queue() end
 end
 
-local function run(verb, field, record, body)
-  if record and not (recovering or opened[field]) and byte(record) ~= QUEUE_TAG then
-    mail = mail or load_mail()
-    line = line or load_line(mail)
-    local updated = line[verb](record, body)
-    if updated then
-      changed[field] = updated
-      return
-    end
+for i = 1, postponed_length, 3 do
+  local verb, slot, body = postponed[i], postponed[i + 1], postponed[i + 2]
+  local field, record, updated = ARGV[slot], locks[slot], nil
+  if verb ~= CALL and record and not (recovering or opened[field]) and byte(record) ~= QUEUE_TAG then
+    line = line or load_line()
+    updated = line[VERBS[verb]](record, body)
   end
-  need_queue()
-  local code, number, text = queue[verb](queue.open(field, record), body)
-  if code then mail.reply(mail.entry(body, code, number, text)) end
-end
-
-local releases_from = FIXED_ARGS + renewals + 1
-local acquires_from = releases_from + releases
-local calls_from = acquires_from + acquires
-local granted = acquires > 0 and not recovering and pack(STAMP, now, first_token)
-local answer
-
-for i = FIXED_ARGS + 1, FIXED_ARGS + operations do
-  local field, body = ARGV[i], ARGV[i + operations]
-  local record = changed[field]
-  if record == nil then record = fetched[i] end
-
-  if i < releases_from then
-    run('renew', field, record, body)
-  elseif i < acquires_from then
-    if record and #record == ENTRY_LENGTH and sub(record, 1, 15) == body and not opened[field] then
-      changed[field] = false
-    else
-      run('release', field, record, body)
-    end
-  elseif i < calls_from then
-    -- Byte 17 is the flags. Periods and observers need the queue even on a free lock.
-    if granted and not record and byte(body, 17) % POLLS <= TRY and not opened[field] then
-      changed[field] = body .. granted
-    else
-      run('acquire', field, record, body)
-    end
+  if updated then
+    locks[slot] = updated
+  elseif verb == CALL then
+    need_queue()
+    answer = answer or load_calls(records, queue)
+    mail.reply(answer(queue.open(field, record), body))
   else
     need_queue()
-    answer = answer or load_calls(mail, records, queue)
-    mail.reply(answer(queue.open(field, record), body))
+    local code, number, text = queue[VERBS[verb]](queue.open(field, record), body)
+    if code then mail.reply(mail.entry(body, code, number, text)) end
   end
 end
 
@@ -64,9 +34,4 @@ if sweep_at <= now then
 end
 
 if queue then records.save() end
-changed.clock = pack(CLOCK, counter, epoch, grace_until, sweep_at, last_term) .. sweep_cursor
-commit()
-
-local header = pack('>I7 I6 I7 B I4 B', epoch, now, first_token, block, max(0, grace_until - now),
-  (sweep_at <= now and 1 or 0) + (forgot and 2 or 0))
-return mail and mail.deliver(header) or header .. '\0\0\0\0'
+deliver = mail.deliver

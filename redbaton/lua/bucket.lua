@@ -10,7 +10,7 @@ if not has(options, NO_TIME) then
 end
 local now = (now_us - now_us % 1000) / 1000
 
-local layout, stamp, clock, session = unpack(fetched, 1, FIXED_ARGS)
+local layout, stamp, clock, session = fetched[1], fetched[2], fetched[3], fetched[4]
 local CLOCK = '>I7 I7 I6 I6 I4'
 local counter, epoch, grace_until, sweep_at, sweep_cursor = 0, now_us, 0, 0, '0'
 local forgot, last_term = not layout, term
@@ -70,11 +70,11 @@ local session_expires, newest_number = 0, 0
 if session then
   session_expires, newest_number = unpack_record(SESSION, session)
 end
-if batch_number <= newest_number or (operations > 0 and batch_expires < now) then
+if batch_number <= newest_number or (last_slot >= FIRST_SLOT and batch_expires < now) then
   return { err = 'STALE the batch came too late' }
 end
 session_expires = max(session_expires, batch_expires, now + max_lease)
-changed[session_field] = pack(SESSION, session_expires, batch_number) .. ARGV[4]
+session = pack(SESSION, session_expires, batch_number) .. ARGV[4]
 
 -- Tokens need only rise per name, so each name's first grant in a batch gets the same block.
 -- Blocks shrink rather than run far ahead of the clock, which is all that survives a flush.

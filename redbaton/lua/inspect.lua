@@ -53,9 +53,8 @@ function inspect.page(_, cursor)
   local page = call('HSCAN', KEY, cursor, 'COUNT', '200')
   local parts, entries = { pack('>I2', #page[1]), page[1] }, page[2]
   for i = 1, #entries, 2 do
-    local field, record = entries[i], changed[entries[i]]
+    local field, record = entries[i], records.current(entries[i], entries[i + 1])
     if sub(field, 1, 1) == 'L' then
-      if record == nil then record = entries[i + 1] end
       local summary = not opened[field] and summarize_line(record)
       if not summary then
         local lock = queue.open(field, record)

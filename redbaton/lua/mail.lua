@@ -5,7 +5,7 @@ local mail = {
   WRONG_KIND = 8, WRONG_LIMIT = 9, TOO_MANY = 10, CHANGED = 11, LOOK = 12, ANSWER = 13,
 }
 
-local outcomes, notices, identities, listening = {}, {}, {}, { [client] = true }
+local outcomes, notices, identities, listening = {}, {}, { [client] = ARGV[4] }, { [client] = true }
 local sharded = has(options, SHARDED)
 
 function mail.entry(id, code, number, text)
@@ -55,7 +55,7 @@ function mail.describe(ticket)
     .. identity .. ticket.label
 end
 
--- Publishes to the other clients and returns the caller's share. Call it after `commit`.
+-- Publishes to the other clients and returns the caller's share. Call it after the commit.
 function mail.deliver(header)
   local own = notices[client]
   notices[client] = nil
@@ -66,5 +66,3 @@ function mail.deliver(header)
   local replies = table.concat(outcomes)
   return header .. pack('>I4', #replies) .. replies .. (own and table.concat(own) or '')
 end
-
-return mail

@@ -12,7 +12,15 @@ local REQUEST = '>c15 B B I4 I4 I4 I2'
 local QUEUE = '>B B I4 I4 I4 I4 I4 c15 c15 c15 c15 c15 I6 I6 I6'
 local TICKET = '>B I4 I4 I6 I7 I7 c15 c15'
 
-local tickets = {}
+local tickets, slots = {}, {}
+for slot = FIRST_SLOT, last_slot do slots[ARGV[slot]] = slot end
+
+-- Returns the record of a lock that a scan found, which the batch may since have changed.
+function records.current(field, scanned)
+  local slot = slots[field]
+  if slot then return locks[slot] end
+  return scanned
+end
 
 -- Reads the request at `at`. Returns its ticket, kind and limit, and where it ends.
 function records.request(bytes, at)
@@ -143,7 +151,11 @@ end
 function records.save()
   for field, lock in pairs(opened) do
     local record = encode_lock(lock)
-    if record ~= lock.stored then changed[field] = record end
+    if slots[field] then
+      locks[slots[field]] = record
+    elseif record ~= lock.stored then
+      changed[field] = record
+    end
   end
   for id, ticket in pairs(tickets) do
     if ticket then

@@ -7,7 +7,8 @@ local entries, removed = page[2], 0
 for i = 1, #entries, 2 do
   local field, record = entries[i], entries[i + 1]
   local sort = sub(field, 1, 1)
-  if changed[field] == nil and not opened[field] then
+  local untouched = changed[field] == nil and records.current(field, record) == record
+  if untouched and not opened[field] and field ~= session_field then
     if sort == 'L' then
       local lock = records.lock(field, record)
       removed = removed + queue.expire(lock) + (records.vacant(lock) and 1 or 0)

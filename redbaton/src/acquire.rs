@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use crate::claim::Claim;
 use crate::clock::{Time, millis_within};
 use crate::config::MIN_LEASE;
 use crate::engine::Engine;
@@ -261,9 +262,9 @@ async fn take_all(
 }
 
 async fn take(engine: &Engine, terms: &Arc<Terms>, deadline: Time) -> Result<Hold> {
-    let mut claim = engine.enqueue(terms, deadline)?;
+    let mut claim = Claim::unstarted(engine.lane(&terms.name, &terms.format)?);
     let span = tracing::debug_span!("acquire", name = ?terms.name, weight = terms.weight);
-    let granted = poll_fn(|cx| span.in_scope(|| claim.poll_grant(cx))).await;
+    let granted = poll_fn(|cx| span.in_scope(|| claim.poll_grant(terms, deadline, cx))).await;
     let token = granted.inspect_err(|error| {
         telemetry::failed(error);
         tracing::debug!(name = ?terms.name, %error, "not acquired");

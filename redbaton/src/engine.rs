@@ -17,7 +17,6 @@ use crate::interop;
 use crate::lane::Lane;
 use crate::name::Name;
 use crate::net::Network;
-use crate::ops::Terms;
 use crate::state::State;
 use crate::wire::bucket;
 use crate::wire::request::Session;
@@ -142,11 +141,6 @@ impl Engine {
             }
             _ => Ok(&self.foreign),
         }
-    }
-
-    pub(crate) fn enqueue(&self, terms: &Arc<Terms>, deadline: Time) -> Result<Claim> {
-        let lane = self.lane(&terms.name, &terms.format)?;
-        Claim::start(lane, |state| state.acquire(Arc::clone(terms), deadline))
     }
 
     pub(crate) async fn close(&self) -> Result<()> {

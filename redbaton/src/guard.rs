@@ -10,7 +10,7 @@ use crate::hold_id::{HoldId, lifetime_ms};
 use crate::ops::{EXCLUSIVE, Kind};
 use crate::section::{Hold, Section};
 use crate::token::Token;
-use crate::wire::{call, request};
+use crate::wire::{call, full_id};
 
 /// Proof of holding a lock, permits or a leadership. Its lease is renewed for as long as it lives.
 ///
@@ -56,11 +56,11 @@ impl Guard {
         let mut section = section.ok_or_else(|| not_sole("detached"))?;
         let (claim, name) = (&mut section.first.claim, &section.first.terms.name);
         let ticket = claim.lane.with(|state| state.end_turn(claim.id, EXCLUSIVE));
-        let ticket = request::full_id(section.client, ticket.map_err(Error::Lost)?);
+        let ticket = full_id(section.client, ticket.map_err(Error::Lost)?);
         let detach = call::detach(name, &ticket, lifetime);
         Claim::start(&claim.lane, |state| state.call(detach))?.answer().await?;
         claim.lane.with(|state| state.forget(claim.id)).map_err(Error::Lost)?;
-        claim.spent = true;
+        claim.absent = true;
         Ok(HoldId { name: name.clone(), ticket, token: section.first.token })
     }
 }
@@ -109,17 +109,16 @@ impl<T> Guard<T> {
     ///
     /// The release completes even if this future is dropped, polled or not.
     pub async fn unlock(self) -> Result<()> {
-        match Arc::try_unwrap(self.section) {
-            Ok(section) => section.unlock().await,
-            Err(shared) => {
-                let validity = shared.validity();
-                // The other guards may have gone in the meantime.
-                match Arc::into_inner(shared) {
-                    Some(section) => section.unlock().await,
-                    None => validity.map(drop).map_err(Error::Lost),
-                }
-            }
+        let section = Arc::try_unwrap(self.section).or_else(|shared| {
+            let validity = shared.validity();
+            // The other guards may have gone in the meantime.
+            Arc::into_inner(shared).ok_or(validity)
+        });
+        match section {
+            Ok(section) => section.unlock(),
+            Err(validity) => return validity.map(drop).map_err(Error::Lost),
         }
+        .await
     }
 
     /// Gives up a leadership. It is [`unlock`](Self::unlock) by another name, and as cancel-safe.

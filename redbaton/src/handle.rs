@@ -44,6 +44,7 @@ impl Handle {
     /// Waits until the latest holder is no longer `seen`.
     pub(crate) async fn observe(&self, kind: Kind, seen: FullId, deadline: Time) -> Result<Answer> {
         let terms = Arc::new(self.terms(kind, Mode::Observe(seen), 0, 1));
-        self.engine.enqueue(&terms, deadline)?.answer().await
+        let lane = self.engine.lane(&self.name, &self.format)?;
+        Claim::start(lane, |state| state.acquire(terms, deadline))?.answer().await
     }
 }

@@ -1,13 +1,15 @@
 //! One bucket's state, shared between callers and its driver.
 
 use std::convert::Infallible;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::clock::Clock;
+use crate::error::Result;
+use crate::ops::{Answer, Id};
 use crate::state::State;
 
 pub(crate) struct Lane {
@@ -39,7 +41,12 @@ impl Lane {
         let (unsent, tick) = (!had_unsent && state.has_unsent(), state.needs_tick());
         drop(state);
 
-        others.into_iter().chain(last).for_each(Waker::wake);
+        if !others.is_empty() {
+            others.into_iter().for_each(Waker::wake);
+        }
+        if let Some(last) = last {
+            last.wake();
+        }
         if unsent {
             self.unsent.notify_one();
         }
@@ -47,6 +54,17 @@ impl Lane {
             self.tick.notify_one();
         }
         result
+    }
+
+    /// Polls a call or a release, which needs no clock.
+    pub(crate) fn take_answer(&self, id: Id, waker: &Waker) -> Poll<Result<Answer>> {
+        let mut state = self.state.lock();
+        let answer = state.take_answer(id, waker);
+        if state.is_finished() {
+            drop(state);
+            self.tick.notify_one();
+        }
+        answer
     }
 
     /// Fires the state's timers while `talk` runs, until the state is finished.

@@ -119,6 +119,9 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
+    /// Keeps one script from holding the server for more than a few milliseconds.
+    pub(crate) const LARGEST: usize = 256;
+
     pub(crate) fn len(&self) -> usize {
         self.renewals.len() + self.releases.len() + self.acquires.len() + self.calls.len()
     }

@@ -1,7 +1,8 @@
 //! What a guard stands for: one or more holds, shared by the guards that re-enter them.
 
+use std::future::poll_fn;
 use std::sync::{Arc, OnceLock};
-use std::task::{Wake, Waker};
+use std::task::{Poll, Wake, Waker, ready};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -77,16 +78,28 @@ impl Section {
         }
     }
 
-    pub(crate) async fn unlock(self) -> Result<()> {
-        let first = self.first.claim.unlock();
-        let others: Vec<_> = self.others.into_iter().map(|hold| hold.claim.unlock()).collect();
-        let (mut held, mut confirmed) = (Ok(()), Ok(()));
-        for (validity, claim) in std::iter::once(first).chain(others) {
-            held = held.and(validity);
-            if let Some(claim) = claim {
-                confirmed = confirmed.and(claim.answer().await.map(drop));
+    pub(crate) fn unlock(mut self) -> impl Future<Output = Result<()>> {
+        let (mut held, mut confirmed) = (None, Ok(()));
+        poll_fn(move |cx| {
+            if held.is_none() {
+                held = Some(self.claims().fold(Ok(()), |held, claim| held.and(claim.unlock(cx))));
+                if self.claims().any(|claim| !claim.absent) {
+                    return Poll::Pending;
+                }
             }
-        }
-        held.map_err(Error::Lost).and(confirmed)
+            for claim in self.claims() {
+                if let Err(error) = ready!(claim.poll_answer(cx)) {
+                    confirmed = Err(error);
+                }
+            }
+            Poll::Ready(match held {
+                Some(Err(loss)) => Err(Error::Lost(loss)),
+                _ => confirmed.clone(),
+            })
+        })
+    }
+
+    fn claims(&mut self) -> impl Iterator<Item = &mut Claim> {
+        std::iter::once(&mut self.first).chain(&mut self.others).map(|hold| &mut hold.claim)
     }
 }

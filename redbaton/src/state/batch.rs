@@ -8,11 +8,9 @@ use super::State;
 use super::ticket::Asked;
 use crate::clock::Time;
 use crate::error::{Error, Loss};
-use crate::ops::{Acquire, Answer, Batch, Id, Outcome, Renewal, Report};
+use crate::ops::{Acquire, Batch, Id, Outcome, Renewal, Report};
 use crate::telemetry;
 
-/// Keeps one script from holding the server for more than a few milliseconds.
-const LARGEST_BATCH: usize = 256;
 /// Long enough for an idle bucket to find that its connection is dead, and to open another.
 const TOUCH_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -31,7 +29,9 @@ impl State {
     /// Takes what is pending, most urgent first. Pass it to `complete` or `retry` in the end.
     pub(crate) fn next_batch(&mut self) -> Option<Batch> {
         let mut batch = Batch { sent: self.now, ..Batch::default() };
-        while batch.len() < LARGEST_BATCH {
+        batch.releases.reserve(self.releases.len().min(Batch::LARGEST));
+        batch.acquires.reserve(self.acquires.len().min(Batch::LARGEST));
+        while batch.len() < Batch::LARGEST {
             if let Some(id) = self.renewals.pop_front() {
                 if self.is_renewable(id) {
                     let ticket = self.ticket(id);
@@ -44,8 +44,8 @@ impl State {
                 batch.releases.push(release);
             } else if let Some(call) = self.calls.pop_first() {
                 batch.calls.push(call);
-            } else if let Some(id) = self.acquires.pop_first() {
-                let ticket = self.ticket(id);
+            } else if let Some(id) = self.acquires.pop_front() {
+                let Some(ticket) = self.tickets.get_mut(&id) else { continue };
                 (ticket.sent, ticket.ask_at) = (true, Time::NEVER);
                 batch.acquires.push(Acquire { id, terms: Arc::clone(&ticket.terms) });
             } else {
@@ -66,7 +66,7 @@ impl State {
             self.answered(ask.id, outcome, Asked { at: batch.sent, after_grant: ask.granted });
         }
         for claim in batch.releases.iter().filter_map(|release| release.claim) {
-            self.finish(claim, Ok(Answer::default()));
+            self.confirm(claim);
         }
         for ((id, _), outcome) in batch.calls.iter().zip(outcomes) {
             let result = match outcome {
@@ -159,6 +159,7 @@ impl State {
         let mut renewals = std::mem::take(&mut self.renewals);
         renewals.retain(|id| self.is_renewable(*id));
         self.renewals = renewals;
+        self.acquires.retain(|id| self.tickets.contains_key(id));
     }
 
     /// Returns whether the epoch changed.

@@ -35,8 +35,17 @@ pub(super) struct Claim {
     patience: Option<Duration>,
     /// Its own request has failed, so answers to others, from other nodes, are no sign of life.
     pub(super) resent: bool,
-    alarm: Alarm,
+    pub(super) alarm: Alarm,
     waker: Option<Waker>,
+}
+
+impl Claim {
+    fn watch(&mut self, waker: &Waker) {
+        match &mut self.waker {
+            Some(old) => old.clone_from(waker),
+            none => *none = Some(waker.clone()),
+        }
+    }
 }
 
 pub(super) enum Stage {
@@ -83,38 +92,46 @@ impl State {
 
     /// Polls a wait. A grant is answered with its token, and makes the claim a hold.
     pub(crate) fn poll_grant(&mut self, id: Id, waker: &Waker) -> Poll<Result<u64>> {
-        if let Stage::Granted(_) = self.claims[&id].stage {
-            self.check_lease(self.claims[&id].ticket);
-        }
-        let now = self.now;
-        let claim = self.claim(id);
-        let Stage::Granted(token) = claim.stage else {
-            return self.poll_answer(id, waker).map_ok(|answer| answer.number);
+        let claim = self.claims.get_mut(&id).expect("a claim lives as long as its handle");
+        let token = match &claim.stage {
+            Stage::Granted(token) => *token,
+            Stage::Done(result) => return Poll::Ready((**result).clone().map(|it| it.number)),
+            _ => {
+                claim.watch(waker);
+                return Poll::Pending;
+            }
         };
+        let ticket = self.tickets.get_mut(&claim.ticket).expect("a granted claim has a ticket");
+        if ticket.has_lapsed(self.now) {
+            let ticket = claim.ticket;
+            self.check_lease(ticket);
+            return self.poll_grant(id, waker);
+        }
+        telemetry::waited(self.now - claim.since);
         (claim.stage, claim.patience, claim.resent) = (Stage::Held, None, false);
-        telemetry::waited(now - claim.since);
-        (claim.since, claim.deadline) = (now, Time::NEVER);
-        let ticket = claim.ticket;
-        self.ticket(ticket).used = true;
-        self.set_claim_alarm(id);
+        (claim.since, claim.deadline, claim.alarm) = (self.now, Time::NEVER, Alarm::OFF);
+        ticket.used = true;
         Poll::Ready(Ok(token))
     }
 
-    pub(crate) fn poll_answer(&mut self, id: Id, waker: &Waker) -> Poll<Result<Answer>> {
-        let claim = self.claim(id);
-        if let Stage::Done(result) = &claim.stage {
-            return Poll::Ready((**result).clone());
-        }
-        self.watch(id, waker);
-        Poll::Pending
+    /// Polls a release or a call, and forgets it once it is answered.
+    pub(crate) fn take_answer(&mut self, id: Id, waker: &Waker) -> Poll<Result<Answer>> {
+        let Some(claim) = self.claims.get_mut(&id) else {
+            // See `confirm`.
+            return Poll::Ready(Ok(Answer::default()));
+        };
+        let Stage::Done(result) = &claim.stage else {
+            claim.watch(waker);
+            return Poll::Pending;
+        };
+        let result = (**result).clone();
+        self.claims.remove(&id);
+        Poll::Ready(result)
     }
 
     /// Has `waker` woken when the claim next changes.
     pub(crate) fn watch(&mut self, id: Id, waker: &Waker) {
-        match &mut self.claim(id).waker {
-            Some(old) => old.clone_from(waker),
-            none => *none = Some(waker.clone()),
-        }
+        self.claim(id).watch(waker);
     }
 
     /// How much longer a hold is certain to be exclusive.
@@ -135,7 +152,7 @@ impl State {
 
     /// Starts a release, also of a hold that is lost, since its successor may be waiting for that.
     /// Returns the hold's last validity, and whether the claim stays until the server confirms.
-    pub(crate) fn unlock(&mut self, id: Id) -> (Result<(), Loss>, bool) {
+    pub(crate) fn unlock(&mut self, id: Id, waker: &Waker) -> (Result<(), Loss>, bool) {
         let validity = self.validity(id).map(drop);
         let Claim { ticket, since, .. } = self.claims[&id];
         telemetry::held(self.now - since);
@@ -151,9 +168,10 @@ impl State {
         (claim.stage, claim.deadline) = (Stage::Releasing, Time::NEVER);
         if sent {
             claim.patience = Some(RELEASE_PATIENCE);
+            claim.watch(waker);
             self.set_claim_alarm(id);
         } else {
-            self.remove_claim(id);
+            self.claims.remove(&id);
         }
         (validity, sent)
     }
@@ -183,14 +201,15 @@ impl State {
     /// Forgets a hold without releasing it.
     pub(crate) fn forget(&mut self, id: Id) -> Result<(), Loss> {
         self.validity(id)?;
-        let ticket = self.remove_claim(id).ticket;
+        let ticket = self.claims[&id].ticket;
+        self.claims.remove(&id);
         self.remove_ticket(ticket);
         Ok(())
     }
 
     /// Gives up a claim, whatever its stage.
     pub(crate) fn cancel(&mut self, id: Id) {
-        let claim = self.remove_claim(id);
+        let Some(claim) = self.claims.remove(&id) else { return };
         if let Stage::Held | Stage::Lost(_) = claim.stage {
             telemetry::held(self.now - claim.since);
         }
@@ -209,6 +228,11 @@ impl State {
         }
     }
 
+    /// Ends a release by forgetting its claim, which is the cheapest way to say that all is well.
+    pub(super) fn confirm(&mut self, id: Id) {
+        self.wakers.extend(self.claims.remove(&id).and_then(|claim| claim.waker));
+    }
+
     pub(super) fn fail_waiters(&mut self, error: &Error) {
         let waits = |claim: &Claim| matches!(claim.stage, Stage::Waiting(_) | Stage::Granted(_));
         let mut ids: Vec<_> =
@@ -223,7 +247,7 @@ impl State {
     pub(super) fn finish_closers(&mut self) {
         if self.releases.is_empty() && self.in_flight == 0 {
             while let Some(id) = self.closers.pop() {
-                self.finish(id, Ok(Answer::default()));
+                self.confirm(id);
             }
         }
     }
@@ -319,7 +343,6 @@ impl State {
 
     fn add_claim(&mut self, stage: Stage, deadline: Time, patience: Option<Duration>) -> Id {
         let id = self.next_id();
-        let alarm = Alarm::default();
         self.claims.insert(
             id,
             Claim {
@@ -329,18 +352,15 @@ impl State {
                 since: self.now,
                 patience,
                 resent: false,
-                alarm,
+                alarm: Alarm::OFF,
                 waker: None,
             },
         );
         self.most_claims = self.most_claims.max(self.claims.len());
-        self.set_claim_alarm(id);
+        self.prune_timers();
+        if deadline != Time::NEVER || patience.is_some() {
+            self.set_claim_alarm(id);
+        }
         id
-    }
-
-    fn remove_claim(&mut self, id: Id) -> Claim {
-        let mut claim = self.claims.remove(&id).expect("a claim is removed once");
-        self.timers.set(Timer::Claim(id), &mut claim.alarm, Time::NEVER);
-        claim
     }
 }

@@ -12,7 +12,7 @@ mod tests;
 mod ticket;
 mod timers;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
@@ -22,12 +22,15 @@ use hashbrown::HashMap;
 use self::claim::Claim;
 pub use self::claim::MAX_PENDING;
 use self::ticket::Ticket;
-use self::timers::{Timer, Timers};
+use self::timers::{Alarm, Timer, Timers};
 use crate::clock::Time;
 use crate::ops::{Call, Id, Release, Terms};
 
 /// The last is apart, so that waking one task costs no allocation.
 pub(crate) type Wakers = (Vec<Waker>, Option<Waker>);
+
+/// The tickets that still take riders, which they do until about when their turn begins.
+type Boarding = HashMap<Arc<Terms>, Id>;
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -37,13 +40,13 @@ pub(crate) struct State {
     /// Since the tables last shrank. Their own `capacity` leaves out what deletions used up.
     most_claims: usize,
     tickets: HashMap<Id, Ticket>,
-    /// The tickets that still take riders, which they do until about when their turn begins.
-    boarding: HashMap<Arc<Terms>, Id>,
+    boarding: Boarding,
     timers: Timers,
 
+    /// This and `acquires` may name tickets that are gone.
     renewals: VecDeque<Id>,
     releases: VecDeque<Release>,
-    acquires: BTreeSet<Id>,
+    acquires: VecDeque<Id>,
     calls: BTreeMap<Id, Arc<Call>>,
     /// Send a batch even if it is empty.
     touch: bool,
@@ -88,8 +91,9 @@ impl State {
 
     /// Fires the timers that are due, and returns the time until the next.
     pub(crate) fn tick(&mut self) -> Option<Duration> {
-        while let Some(timer) = self.timers.pop_due(self.now) {
+        while let Some((timer, alarm)) = self.timers.pop_due(self.now) {
             match timer {
+                _ if !counts(&self.claims, &self.tickets, timer, alarm) => {}
                 Timer::Claim(id) => self.claim_alarm(id),
                 Timer::Ticket(id) => self.ticket_alarm(id),
             }
@@ -125,18 +129,39 @@ impl State {
         self.last_id
     }
 
+    fn prune_timers(&mut self) {
+        let Self { claims, tickets, timers, .. } = self;
+        timers.prune(claims.len() + tickets.len(), |timer, alarm| {
+            counts(claims, tickets, timer, alarm)
+        });
+    }
+
     /// Gives back the memory of a burst.
     fn shrink(&mut self) {
         const KEPT: usize = 1024;
+        self.prune_timers();
         if self.most_claims > KEPT.max(self.claims.len() * 8) {
             self.most_claims = self.claims.len();
             self.claims.shrink_to_fit();
             self.tickets.shrink_to_fit();
             self.boarding.shrink_to_fit();
             self.renewals.shrink_to_fit();
+            self.acquires.shrink_to_fit();
         }
         if self.releases.capacity() > KEPT.max(self.releases.len() * 8) {
             self.releases.shrink_to_fit();
         }
+    }
+}
+
+fn counts(
+    claims: &HashMap<Id, Claim>,
+    tickets: &HashMap<Id, Ticket>,
+    timer: Timer,
+    alarm: Alarm,
+) -> bool {
+    match timer {
+        Timer::Claim(id) => claims.get(&id).is_some_and(|claim| claim.alarm == alarm),
+        Timer::Ticket(id) => tickets.get(&id).is_some_and(|ticket| ticket.alarm == alarm),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::claim::Stage;
 use super::riders::Riders;
 use super::timers::{Alarm, Timer};
-use super::{State, lease};
+use super::{Boarding, State, lease};
 use crate::clock::Time;
 use crate::error::{Error, Loss, Result};
 use crate::ops::{Answer, Id, Mode, Outcome, Release, Terms};
@@ -38,7 +38,7 @@ pub(super) struct Ticket {
     confirmed_in: u64,
     /// When to ask the server again.
     pub(super) ask_at: Time,
-    alarm: Alarm,
+    pub(super) alarm: Alarm,
     /// The server may have it.
     pub(super) sent: bool,
     /// An acquire or a renewal is queued or in flight.
@@ -62,6 +62,10 @@ pub(super) struct Asked {
 }
 
 impl Ticket {
+    pub(super) fn has_lapsed(&self, now: Time) -> bool {
+        self.holder.is_some() && self.valid_until <= now
+    }
+
     fn tokens(&self) -> u8 {
         self.grant.map_or(0, |grant| grant.tokens)
     }
@@ -69,6 +73,17 @@ impl Ticket {
     fn takes_riders(&self, now: Time) -> bool {
         let has_room = usize::from(self.served) + self.riders.len() < self.tokens().into();
         self.boards_until.is_some_and(|until| until == Time::NEVER || now < until && has_room)
+    }
+
+    fn stop_boarding(&mut self, boarding: &mut Boarding) {
+        if self.boards_until.take().is_some() {
+            boarding.remove(&self.terms);
+        }
+    }
+
+    fn unboard(&mut self, boarding: &mut Boarding) -> Riders {
+        self.stop_boarding(boarding);
+        std::mem::take(&mut self.riders)
     }
 
     fn can_serve(&self, now: Time) -> bool {
@@ -192,8 +207,7 @@ impl State {
 
     /// Ends a hold whose lease has run out. Nothing may extend a lease without asking here first.
     pub(super) fn check_lease(&mut self, id: Id) {
-        let lapsed = |ticket: &Ticket| ticket.holder.is_some() && ticket.valid_until <= self.now;
-        if self.tickets.get(&id).is_some_and(lapsed) {
+        if self.tickets.get(&id).is_some_and(|ticket| ticket.has_lapsed(self.now)) {
             self.lose(id, Loss::Expired);
         }
     }
@@ -237,13 +251,9 @@ impl State {
     }
 
     pub(super) fn remove_ticket(&mut self, id: Id) -> Option<Ticket> {
-        self.tickets.get(&id)?;
-        self.move_riders(id);
         let mut ticket = self.tickets.remove(&id)?;
-        self.timers.set(Timer::Ticket(id), &mut ticket.alarm, Time::NEVER);
-        if !ticket.sent {
-            self.acquires.remove(&id);
-        }
+        let riders = ticket.unboard(&mut self.boarding);
+        self.reboard(riders, &ticket.terms);
         Some(ticket)
     }
 
@@ -258,7 +268,7 @@ impl State {
             if ticket.sent {
                 self.renewals.push_back(id);
             } else {
-                self.acquires.insert(id);
+                self.acquires.push_back(id);
             }
         }
         let ask_at = if ticket.lost || ticket.asking { Time::NEVER } else { ticket.ask_at };
@@ -299,7 +309,7 @@ impl State {
         let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
         ticket.turn_ends = self.now + LONGEST_TURN;
         if ticket.riders.len() == 1 {
-            return self.stop_boarding(id);
+            return ticket.stop_boarding(&mut self.boarding);
         }
         ticket.boards_until = Some(self.now + LATE_BOARDING);
         if let Some(left) = ticket.riders.split_off(ticket.tokens().into()) {
@@ -355,7 +365,7 @@ impl State {
             valid_until: Time::START,
             confirmed_in: 0,
             ask_at: Time::START,
-            alarm: Alarm::default(),
+            alarm: Alarm::OFF,
             sent: false,
             asking: false,
             used: false,
@@ -365,22 +375,16 @@ impl State {
         id
     }
 
-    fn stop_boarding(&mut self, id: Id) {
-        let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
-        if ticket.boards_until.take().is_some() {
-            self.boarding.remove(&ticket.terms);
-        }
-    }
-
     /// Sends a ticket's riders to the back of the server's queue, ahead of later local arrivals.
     fn move_riders(&mut self, from: Id) {
-        self.stop_boarding(from);
-        let ticket = self.ticket(from);
-        if !ticket.riders.is_empty() {
-            let (riders, terms) = (std::mem::take(&mut ticket.riders), Arc::clone(&ticket.terms));
-            for rider in riders.iter() {
-                self.board(rider, Arc::clone(&terms));
-            }
+        let ticket = self.tickets.get_mut(&from).expect("the ticket exists");
+        let (riders, terms) = (ticket.unboard(&mut self.boarding), Arc::clone(&ticket.terms));
+        self.reboard(riders, &terms);
+    }
+
+    fn reboard(&mut self, mut riders: Riders, terms: &Arc<Terms>) {
+        while let Some(rider) = riders.pop_first() {
+            self.board(rider, Arc::clone(terms));
         }
     }
 }

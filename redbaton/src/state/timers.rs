@@ -1,4 +1,9 @@
-use std::collections::BTreeSet;
+//! Timers that cost little to move or cancel, since few of them ever fire.
+//!
+//! An entry stays in the heap when its owner's [`Alarm`] changes, and counts only while they agree.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use crate::clock::Time;
 use crate::ops::Id;
@@ -10,52 +15,52 @@ pub(super) enum Timer {
 }
 
 /// When a timer is set for, kept by its owner.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Alarm(Time);
 
-impl Default for Alarm {
-    fn default() -> Self {
-        Self(Time::NEVER)
-    }
-}
-
 impl Alarm {
-    fn is_set(&self) -> bool {
-        self.0 != Time::NEVER
-    }
+    pub(super) const OFF: Self = Self(Time::NEVER);
 }
 
 #[derive(Default)]
 pub(super) struct Timers {
-    pending: BTreeSet<(Time, Timer)>,
+    entries: BinaryHeap<Reverse<(Time, Timer)>>,
     /// When the driver will next look, unless it has already been asked to look now.
     armed: Option<Time>,
     late: bool,
 }
 
 impl Timers {
-    /// Moves a timer. [`Time::NEVER`] removes it.
+    /// Moves a timer. [`Time::NEVER`] turns it off.
     pub(super) fn set(&mut self, timer: Timer, alarm: &mut Alarm, at: Time) {
-        if alarm.0 == at {
-            return;
-        }
-        if alarm.is_set() {
-            self.pending.remove(&(alarm.0, timer));
-        }
-        alarm.0 = at;
-        if alarm.is_set() {
-            self.pending.insert((at, timer));
+        if std::mem::replace(&mut alarm.0, at) != at && at != Time::NEVER {
+            self.entries.push(Reverse((at, timer)));
             self.late |= self.armed.is_some_and(|armed| at < armed);
         }
     }
 
-    /// The owner of a timer that fired must set it to a later time, or remove it.
-    pub(super) fn pop_due(&mut self, now: Time) -> Option<Timer> {
-        self.pending.first().filter(|(at, _)| *at <= now)?;
-        self.pending.pop_first().map(|(_, timer)| timer)
+    /// Returns an entry that is due. If it counts, its owner must set a later time or none.
+    pub(super) fn pop_due(&mut self, now: Time) -> Option<(Timer, Alarm)> {
+        self.entries.peek().filter(|Reverse((at, _))| *at <= now)?;
+        self.entries.pop().map(|Reverse((at, timer))| (timer, Alarm(at)))
+    }
+
+    /// Drops the entries that no longer count, once they are most of the heap.
+    pub(super) fn prune(&mut self, owners: usize, counts: impl Fn(Timer, Alarm) -> bool) {
+        const SLACK: usize = 256;
+        if self.entries.len() > SLACK + 2 * owners {
+            let mut entries = std::mem::take(&mut self.entries).into_vec();
+            entries.retain(|Reverse((at, timer))| counts(*timer, Alarm(*at)));
+            // An alarm that went back to an earlier setting has two entries.
+            entries.sort_unstable();
+            entries.dedup();
+            entries.shrink_to(2 * (SLACK + owners));
+            self.entries = entries.into();
+        }
     }
 
     pub(super) fn arm(&mut self) -> Option<Time> {
-        let next = self.pending.first().map(|(at, _)| *at);
+        let next = self.entries.peek().map(|Reverse((at, _))| *at);
         (self.armed, self.late) = (Some(next.unwrap_or(Time::NEVER)), false);
         next
     }

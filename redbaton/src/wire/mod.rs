@@ -2,10 +2,13 @@
 
 pub(crate) mod bucket;
 pub(crate) mod call;
+mod operations;
 pub(crate) mod reply;
 pub(crate) mod request;
 
 use std::sync::LazyLock;
+
+pub(crate) use self::operations::full_id;
 
 macro_rules! lua {
     ($file:literal) => {
@@ -13,19 +16,24 @@ macro_rules! lua {
     };
 }
 
-/// The script. Redis runs all of it on every call, so the parts that a batch may not need are
-/// wrapped in functions.
+/// The script. Redis runs all of it on every call, and even defining a function costs, so the parts
+/// that a batch may not need are skipped or wrapped.
 #[rustfmt::skip]
 pub(crate) const SCRIPT: &str = concat!(
     lua!("store"),
     lua!("bucket"),
-    "local function load_mail()\n", lua!("mail"), "end\n",
-    "local function load_line(mail)\n", lua!("line"), "end\n",
-    "local function load_queue(mail)\n", lua!("records"), lua!("queue"), "return records, queue end\n",
-    "local function load_calls(mail, records, queue)\n",
-    lua!("inspect"), lua!("latch"), lua!("calls"), "end\n",
-    "local function sweep(records, queue)\n", lua!("sweep"), "end\n",
-    lua!("batch"),
+    lua!("express"),
+    "local deliver\n",
+    "if postponed_length > 0 or sweep_at <= now then\n",
+        lua!("fields"),
+        lua!("mail"),
+        "local function load_line()\n", lua!("line"), "end\n",
+        "local function load_queue()\n", lua!("records"), lua!("queue"), "return records, queue end\n",
+        "local function load_calls(records, queue)\n", lua!("inspect"), lua!("latch"), lua!("calls"), "end\n",
+        "local function sweep(records, queue)\n", lua!("sweep"), "end\n",
+        lua!("batch"),
+    "end\n",
+    lua!("commit"),
 );
 
 pub(crate) static SCRIPT_DIGEST: LazyLock<String> =

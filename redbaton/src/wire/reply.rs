@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes, TryGetError};
 
-use super::request::flag;
+use super::operations::flag;
 use crate::error::{Error, invalid};
 use crate::holder::Holder;
 use crate::ops::{Answer, Batch, EXCLUSIVE, FullId, Id, Kind, Outcome, Report};

@@ -1,15 +1,17 @@
 //! Batches as script calls.
 
+use std::io::Write;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytes::BufMut;
-use redis::Cmd;
+use redis::{Cmd, RedisWrite};
 
+use super::operations::{self, full_id};
 use super::{SCRIPT_DIGEST, bucket};
 use crate::clock::Time;
 use crate::config::Config;
-use crate::ops::{Batch, FullId, Id, Mode, Terms};
+use crate::ops::Batch;
 
 pub(crate) mod option {
     pub(crate) const INIT: u8 = 1;
@@ -17,15 +19,6 @@ pub(crate) mod option {
     pub(super) const NO_INFO: u8 = 4;
     pub(super) const NO_TIME: u8 = 8;
     pub(crate) const REDIRECTED: u8 = 16;
-}
-
-pub(super) mod flag {
-    pub(in crate::wire) const TRY: u8 = 1;
-    pub(in crate::wire) const PERIODIC: u8 = 2;
-    pub(in crate::wire) const OBSERVER: u8 = 4;
-    pub(in crate::wire) const POLLS: u8 = 8;
-    pub(in crate::wire) const DETACHED: u8 = 16;
-    pub(in crate::wire) const REVOKED: u8 = 32;
 }
 
 /// How long after its lease a batch may still arrive. It outlasts every resend of a call.
@@ -37,13 +30,6 @@ static IDENTITY: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let host = &host.as_encoded_bytes()[..host.len().min(255)];
     [&std::process::id().to_be_bytes()[..], &[host.len() as u8], host].concat()
 });
-
-pub(crate) fn full_id(client: u64, id: Id) -> FullId {
-    let mut full = [b'T'; 15];
-    full[1..9].copy_from_slice(&client.to_be_bytes());
-    full[9..].copy_from_slice(&id.to_be_bytes()[2..]);
-    full
-}
 
 /// One client's dealings with one bucket, across connections.
 pub(crate) struct Session {
@@ -60,7 +46,6 @@ pub(crate) struct Session {
     last_number: u64,
     /// The server's time in milliseconds, and ours when we heard it.
     server_time: (u64, Time),
-    scratch: Vec<u8>,
 }
 
 impl Session {
@@ -80,7 +65,6 @@ impl Session {
                 | (option::NO_TIME * u8::from(config.without_time)),
             last_number: 0,
             server_time: (0, Time::START),
-            scratch: Vec::new(),
         }
     }
 
@@ -93,47 +77,15 @@ impl Session {
     }
 
     pub(crate) fn encode(&mut self, batch: &Batch, options: u8, polls: bool) -> Cmd {
-        let mut command = Cmd::with_capacity(8 + 2 * batch.len(), 320 + 64 * batch.len());
-        command.arg("EVALSHA").arg(&*SCRIPT_DIGEST).arg("1").arg(&self.key);
         self.last_number += 1;
         let header = self.header(batch, options | self.options);
-        command.arg(&header[..]).arg(&self.layout).arg(&self.inbox_prefix).arg(&IDENTITY[..]);
-
-        let (client, scratch) = (self.client, &mut self.scratch);
-        let mut push = |write: &dyn Fn(&mut Vec<u8>)| {
-            scratch.clear();
-            write(scratch);
-            command.arg(&scratch[..]);
-        };
-        for name in batch.names() {
-            push(&|field| {
-                field.put_u8(b'L');
-                field.put_slice(name.as_bytes());
-            });
-        }
-        let mut push = |id: Id, write: &dyn Fn(&mut Vec<u8>)| {
-            push(&|body| {
-                body.put_slice(&full_id(client, id));
-                write(body);
-            });
-        };
-        for renewal in &batch.renewals {
-            push(renewal.id, &|body| {
-                body.put_u32(renewal.weight);
-                body.put_uint(renewal.token.unwrap_or(0), 7);
-                body.put_u8(polls.into());
-            });
-        }
-        for release in &batch.releases {
-            // A period is not spent by a run that never began.
-            let refund = !release.used && matches!(release.terms.mode, Mode::Periodic(_));
-            push(release.id, &|body| body.put_bytes(0, refund.into()));
-        }
-        for acquire in &batch.acquires {
-            push(acquire.id, &|body| put_terms(body, &acquire.terms, polls));
-        }
-        for (id, call) in &batch.calls {
-            push(*id, &|body| body.put_slice(&call.body));
+        let (operations, names) = operations::encode(header, self.client, batch, polls);
+        let mut command = Cmd::with_capacity(8 + names.len(), 320 + 32 * batch.len());
+        command.arg("EVALSHA").arg(&*SCRIPT_DIGEST).arg("1").arg(&self.key);
+        command.arg(&operations[..]).arg(&self.layout).arg(&self.inbox_prefix).arg(&IDENTITY[..]);
+        for name in names {
+            let mut field = command.writer_for_next_arg();
+            field.write_all(b"L").and(field.write_all(name)).expect("memory can be written to");
         }
         command
     }
@@ -145,7 +97,7 @@ impl Session {
             0 => Duration::ZERO,
             _ => std::time::UNIX_EPOCH.elapsed().unwrap_or_default(),
         };
-        let mut header = Vec::with_capacity(52);
+        let mut header = Vec::with_capacity(128 + 2 * batch.len());
         header.put_slice(&full_id(self.client, 0)[..9]);
         header.put_uint(self.last_number, 6);
         header.put_uint(server_time + lifetime.as_millis() as u64, 6);
@@ -154,36 +106,6 @@ impl Session {
         header.put_u8(options);
         header.put_u32(self.term.map_or(0, |term| term.wrapping_add(1)));
         header.put_uint(wall_time.as_micros() as u64, 7);
-        for count in [batch.renewals.len(), batch.releases.len(), batch.acquires.len()] {
-            header.put_u16(count as u16);
-        }
         header
     }
-}
-
-fn put_terms(body: &mut Vec<u8>, terms: &Terms, polls: bool) {
-    let flags = match terms.mode {
-        Mode::Turn | Mode::Alone => 0,
-        Mode::Try => flag::TRY,
-        Mode::Periodic(_) => flag::TRY | flag::PERIODIC,
-        Mode::Observe(_) => flag::OBSERVER,
-    };
-    body.put_slice(&[terms.kind as u8, flags | (flag::POLLS * u8::from(polls))]);
-    body.put_u32(terms.limit);
-    body.put_u32(terms.weight);
-    // Just under the lease, so that a dead holder's successor is running within it. Holders
-    // trust less still.
-    body.put_u32((terms.lease - terms.lease / 100).as_millis() as u32);
-    let (period, label) = (&mut [0; 8], terms.label.as_deref().unwrap_or_default().as_bytes());
-    let condition: &[u8] = match &terms.mode {
-        Mode::Periodic(millis) => {
-            *period = millis.to_be_bytes();
-            &period[2..]
-        }
-        Mode::Observe(seen) => seen,
-        _ => &[],
-    };
-    body.put_u16((condition.len() + label.len()) as u16);
-    body.put_slice(condition);
-    body.put_slice(label);
 }
