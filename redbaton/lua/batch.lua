@@ -8,23 +8,25 @@ local function need_queue()
   if not queue then records, queue = load_queue() end
 end
 
-for i = 1, postponed_length, 3 do
-  local verb, slot, body = postponed[i], postponed[i + 1], postponed[i + 2]
+for i = 1, postponed_length, 4 do
+  local verb, slot, id, args = postponed[i], postponed[i + 1], postponed[i + 2], postponed[i + 3]
   local field, record, updated = ARGV[slot], locks[slot], nil
+  local checksum_at = checksums_at + 2 * (slot - FIRST_SLOT)
+  local checksum = sub(ARGV[1], checksum_at, checksum_at + 1)
   if verb ~= CALL and record and not (recovering or opened[field]) and byte(record) ~= QUEUE_TAG then
     line = line or load_line()
-    updated = line[VERBS[verb]](record, body)
+    updated = line[VERBS[verb]](record, id, args, checksum)
   end
   if updated then
     locks[slot] = updated
   elseif verb == CALL then
     need_queue()
     answer = answer or load_calls(records, queue)
-    mail.reply(answer(queue.open(field, record), body))
+    mail.reply(answer(queue.open(field, record, checksum), id, args))
   else
     need_queue()
-    local code, number, text = queue[VERBS[verb]](queue.open(field, record), body)
-    if code then mail.reply(mail.entry(body, code, number, text)) end
+    local code, number, text = queue[VERBS[verb]](queue.open(field, record, checksum), id, args)
+    if code then mail.reply(mail.entry(id, checksum, code, number, text)) end
   end
 end
 

@@ -42,7 +42,7 @@ local function release(lock, id)
   if not holder(lock, id) then
     return mail.GONE
   end
-  queue.release(lock, id)
+  queue.release(lock, id, '')
   return ANSWER
 end
 
@@ -54,8 +54,8 @@ end
 
 local function revoke(lock, args)
   local token, id = unpack_record('>I8', args), lock.head
-  while id ~= NONE and not has_token(lock, records.ticket(id), token) do
-    id = records.ticket(id).after
+  while id ~= NONE and not has_token(lock, records.ticket(lock, id), token) do
+    id = records.ticket(lock, id).after
   end
   local ticket = id ~= NONE and holder(lock, id)
   if not ticket then
@@ -66,7 +66,7 @@ local function revoke(lock, args)
   ticket.lease = min(ticket.lease, now - ticket.renewed + max_lease)
   queue.track(lock, ticket)
   queue.warn_next(lock)
-  mail.notify(ticket.id, mail.REVOKED)
+  mail.notify(ticket.id, lock.checksum, mail.REVOKED)
   return ANSWER, ticket.renewed + ticket.lease - now
 end
 
@@ -77,13 +77,13 @@ local handlers = {
 }
 
 -- A call that changes something leaves a receipt, which answers it if it is sent again.
-return function(lock, body)
-  local id, verb, rest = unpack_record('>c15 B', body)
+return function(lock, id, args)
+  local verb = byte(args)
   local receipt = verb > READ_ONLY and read('R' .. id)
   if receipt then
     return sub(receipt, 7)
   end
-  local entry = mail.entry(id, handlers[verb](lock, sub(body, rest), id))
+  local entry = mail.entry(id, lock.checksum, handlers[verb](lock, sub(args, 2), id))
   if verb > READ_ONLY then
     changed['R' .. id] = pack('>I6', batch_expires) .. entry
   end

@@ -1,41 +1,38 @@
--- Takes free locks and releases lone holders, which is all that most batches do. This is the
--- hottest loop, so it makes one string for an acquire and none for a release.
+-- Takes free locks and releases lone holders, which is all that most batches do. Making a string
+-- is the dearest thing that Lua does here, so the locks of a run share one record.
 --
--- Operations come in runs that share a verb, their ids but for the last byte, and their arguments.
--- Each is then two bytes: which lock, and that last byte.
+-- A *run* is operations with the same verb, id and arguments on consecutive slots.
 
 local RENEW, RELEASE, ACQUIRE, CALL = 1, 2, 3, 4
 
--- The verb, slot and body of each other operation, and the slots that have one.
-local postponed, postponed_length, waits = {}, 0, {}
+-- The verb, slot, id and arguments of each other operation, and the slots that have one.
+local postponed, postponed_length, behind = {}, 0, {}
 
 do
-  local operations, at, char = ARGV[1], operations_at, string.char
+  local operations = ARGV[1]
+  local at = checksums_at + 2 * (last_slot - FIRST_SLOT + 1)
   while at <= #operations do
-    local verb, id_start, length, count, args_at = unpack_record('>B c14 I2 I2', operations, at)
-    at = args_at + length + 2 * count
-    local args = sub(operations, args_at, args_at + length - 1)
-    local run = { byte(operations, args_at + length, at - 1) }
+    local verb, id, first, count, length, args_at = unpack_record('>B c15 B I2 I2', operations, at)
+    at = args_at + length
+    local args, record_before, record_after = sub(operations, args_at, at - 1), nil, false
     -- The flags come second. Periods and observers need the queue even on a free lock.
-    local granted = verb == ACQUIRE and not recovering and byte(args, 2) % POLLS <= TRY
-      and args .. pack(STAMP, now, first_token)
+    if verb == ACQUIRE and not recovering and byte(args, 2) % POLLS <= TRY then
+      record_before, record_after = false, id .. args .. pack(STAMP, now, first_token)
+    end
 
-    for i = 1, 2 * count, 2 do
-      local slot = FIRST_SLOT + run[i]
-      local record, done = locks[slot], false
-      if waits[slot] then
-        -- A lock's operations keep their order.
-      elseif not record then
-        if granted then locks[slot], done = id_start .. char(run[i + 1]) .. granted, true end
-      elseif verb == RELEASE and #record == ENTRY_LENGTH and length == 0 then
-        local holder_start, holder_end = unpack_record('c14 B', record)
-        if holder_start == id_start and holder_end == run[i + 1] then locks[slot], done = false, true end
+    for slot = FIRST_SLOT + first, FIRST_SLOT + first + count - 1 do
+      local record = locks[slot]
+      if record ~= record_before and verb == RELEASE and record and #record == ENTRY_LENGTH
+        and length == 0 and sub(record, 1, 15) == id
+      then
+        record_before = record
       end
-      if not done then
+      if record == record_before and not behind[slot] then
+        locks[slot] = record_after
+      else
         local n = postponed_length
-        postponed[n + 1], postponed[n + 2] = verb, slot
-        postponed[n + 3] = id_start .. char(run[i + 1]) .. args
-        postponed_length, waits[slot] = n + 3, true
+        postponed[n + 1], postponed[n + 2], postponed[n + 3], postponed[n + 4] = verb, slot, id, args
+        postponed_length, behind[slot] = n + 4, true
       end
     end
   end

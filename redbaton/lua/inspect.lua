@@ -11,10 +11,10 @@ local function summarize(lock, most)
     count = count + 1
     parts[count + 1] = mail.describe(ticket)
   end
-  if lock.used > 0 and lock.latest ~= NONE then add(records.ticket(lock.latest)) end
+  if lock.used > 0 and lock.latest ~= NONE then add(records.ticket(lock, lock.latest)) end
   local id = lock.head
   while id ~= NONE and most > 0 do
-    local ticket = records.ticket(id)
+    local ticket = records.ticket(lock, id)
     if id ~= lock.latest and ticket.renewed + ticket.lease > now then add(ticket) end
     id, most = ticket.after, most - 1
   end
@@ -24,17 +24,16 @@ local function summarize(lock, most)
   return table.concat(parts)
 end
 
--- The same for a line whose holder is alive, which need not be opened and so is never saved.
+-- The same for a line. One whose holder has expired is left out: its waiters, if any are alive, are
+-- about to look.
 local function summarize_line(record)
-  if not record or byte(record) == QUEUE_TAG then return end
-  local holder, kind, limit, at = records.request(record, 1)
-  holder.renewed, holder.token, at = unpack_record(STAMP, record, at)
+  local holder, kind, limit, at = records.entry(record, 1)
   if holder.renewed + holder.lease <= now then return end
   local waiters = 0
   while at <= #record do
-    at = select(4, records.request(record, at))
-    waiters, at = waiters + 1, select(3, unpack_record(STAMP, record, at))
+    waiters, at = waiters + 1, select(4, records.entry(record, at))
   end
+  holder.token = holder.since
   return pack(SUMMARY, kind, limit, holder.weight, 1, waiters, 0, holder.id, 1, 0)
     .. mail.describe(holder)
 end
@@ -55,10 +54,12 @@ function inspect.page(_, cursor)
   for i = 1, #entries, 2 do
     local field, record = entries[i], records.current(entries[i], entries[i + 1])
     if sub(field, 1, 1) == 'L' then
-      local summary = not opened[field] and summarize_line(record)
-      if not summary then
+      local summary
+      if opened[field] or record and byte(record) == QUEUE_TAG then
         local lock = queue.open(field, record)
         summary = not records.vacant(lock) and summarize(lock, 1)
+      elseif record then
+        summary = summarize_line(record)
       end
       if summary then parts[#parts + 1] = pack('>I2', #field - 1) .. sub(field, 2) .. summary end
     end

@@ -8,57 +8,58 @@
 local line = {}
 local LONGEST_LINE = 8 * ENTRY_LENGTH
 
--- Returns the deadline, flags, limit, weight and number of the entry at `at`, and where it ends.
+-- Returns the deadline, flags, weight and number of the entry at `at`, where it ends, and the
+-- lock's kind and limit.
 local function entry(record, at)
-  local flags, limit, weight, lease, label_length, renewed, number, following =
-    unpack_record('>B I4 I4 I4 I2 I6 I7', record, at + 16)
+  local kind, flags, limit, weight, lease, label_length, renewed, number, following =
+    unpack_record('>B B I4 I4 I4 I2 I6 I7', record, at + 15)
   if label_length > 0 then
     renewed, number, following = unpack_record(STAMP, record, following + label_length - 13)
   end
-  return renewed + lease, flags, limit, weight, number, following
+  return renewed + lease, flags, weight, number, following, kind, limit
 end
 
-local function tell_to_wait(id, holder_deadline)
-  mail.reply(mail.entry(id, mail.WAITING, min(holder_deadline - now, max_lease)))
+local function tell_to_wait(id, checksum, holder_deadline)
+  mail.reply(mail.entry(id, checksum, mail.WAITING, min(holder_deadline - now, max_lease)))
 end
 
-function line.acquire(record, body)
-  local due, _, limit, weight = entry(record, 1)
-  local kind, flags = byte(body, 16, 17)
-  local same_terms = kind == byte(record, 16) and sub(body, 18, 25) == sub(record, 18, 25)
+function line.acquire(record, id, args, checksum)
+  local due, _, held, _, _, held_kind, held_limit = entry(record, 1)
+  local kind, flags, limit, weight = unpack_record('>B B I4 I4', args)
+  local same_terms = kind == held_kind and limit == held_limit and weight == held
   if same_terms and weight == limit and flags % POLLS == 0 and due > now and #record < LONGEST_LINE then
     counter = counter + 1
-    tell_to_wait(body, due)
-    return record .. body .. pack(STAMP, now, counter)
+    tell_to_wait(id, checksum, due)
+    return record .. id .. args .. pack(STAMP, now, counter)
   end
 end
 
-function line.release(record, id)
+function line.release(record, id, _, checksum)
   if sub(record, 1, 15) ~= id then return end
-  local _, _, _, _, token, second = entry(record, 1)
+  local _, _, _, token, second = entry(record, 1)
   if second > #record or token >= first_token then return end
-  local due, flags, _, _, _, third = entry(record, second)
+  local due, flags, _, _, third = entry(record, second)
   local successor = sub(record, second, second + 14)
   -- The queue warns other waiters of a successor whose lease is short.
   local lasts = due > (third > #record and now or now + max_lease / 3)
   if lasts and mail.reaches(successor, flags) then
-    mail.notify(successor, mail.HELD, first_token)
+    mail.notify(successor, checksum, mail.HELD, first_token)
     return sub(record, second, third - 8) .. pack('>I7', first_token) .. sub(record, third)
   end
 end
 
-function line.renew(record, body)
-  local id, known_weight, known_token, polls = unpack_record(RENEWAL, body)
-  local holder_deadline, flags, _, weight, number, following = entry(record, 1)
-  local at = 1
+function line.renew(record, id, args, checksum)
+  local known_weight, known_token, polls = unpack_record(RENEWAL, args)
+  local holder_deadline, flags, weight, number, following = entry(record, 1)
+  local at, _ = 1, nil
   while sub(record, at, at + 14) ~= id do
     if following > #record then return end
     at = following
-    _, flags, _, weight, _, following = entry(record, at)
+    _, flags, weight, _, following = entry(record, at)
   end
   local as_known = weight == known_weight and known_token == (at == 1 and number or 0)
   if as_known and holder_deadline > now and flags < DETACHED and flags >= polls * POLLS then
-    if at > 1 then tell_to_wait(id, holder_deadline) end
+    if at > 1 then tell_to_wait(id, checksum, holder_deadline) end
     return sub(record, 1, following - 14) .. pack('>I6', now) .. sub(record, following - 7)
   end
 end

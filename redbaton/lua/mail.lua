@@ -8,8 +8,8 @@ local mail = {
 local outcomes, notices, identities, listening = {}, {}, { [client] = ARGV[4] }, { [client] = true }
 local sharded = has(options, SHARDED)
 
-function mail.entry(id, code, number, text)
-  local entry = pack('>c15 B I7 I4', id, code, number or 0, text and #text or 0)
+function mail.entry(id, checksum, code, number, text)
+  local entry = pack('>c15 c2 B I7 I4', id, checksum, code, number or 0, text and #text or 0)
   return text and entry .. text or entry
 end
 
@@ -34,10 +34,10 @@ function mail.reaches(id, flags)
   return listening[owner]
 end
 
-function mail.notify(id, code, number)
+function mail.notify(id, checksum, code, number)
   local owner = sub(id, 1, 9)
   local entries = notices[owner] or {}
-  entries[#entries + 1] = mail.entry(id, code, number)
+  entries[#entries + 1] = mail.entry(id, checksum, code, number)
   notices[owner] = entries
 end
 

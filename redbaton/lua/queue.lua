@@ -19,10 +19,10 @@ end
 function queue.announce(lock, latest, news)
   lock.latest = latest
   while lock.kind >= records.ELECTION and lock.head ~= NONE do
-    local head = ticket_by_id(lock.head)
+    local head = ticket_by_id(lock, lock.head)
     if not has(head.flags, OBSERVER) then break end
     records.unlink(lock, head)
-    mail.notify(head.id, mail.CHANGED, news)
+    mail.notify(head.id, lock.checksum, mail.CHANGED, news)
   end
 end
 
@@ -52,7 +52,7 @@ function queue.expire(lock)
   end
   local budget, removed = 1024, 0
   while lock.scan ~= NONE and budget > 0 do
-    local ticket = ticket_by_id(lock.scan)
+    local ticket = ticket_by_id(lock, lock.scan)
     local following = ticket.after
     if deadline(ticket) <= now then
       queue.remove(lock, ticket)
@@ -85,9 +85,9 @@ end
 -- shorter lease can expire before that.
 function queue.warn_next(lock)
   if lock.cursor ~= NONE and lock.check_at < now + max_lease / 3 then
-    local waiter = ticket_by_id(lock.cursor)
+    local waiter = ticket_by_id(lock, lock.cursor)
     if lock.check_at < waiter.renewed + waiter.lease / 3 then
-      mail.notify(waiter.id, mail.LOOK, max(0, lock.check_at - now))
+      mail.notify(waiter.id, lock.checksum, mail.LOOK, max(0, lock.check_at - now))
     end
   end
 end
@@ -96,18 +96,18 @@ end
 function queue.settle(lock)
   local granted = false
   while not recovering and lock.cursor ~= NONE and lock.used < lock.limit do
-    local ticket = ticket_by_id(lock.cursor)
+    local ticket = ticket_by_id(lock, lock.cursor)
     if deadline(ticket) <= now then
       queue.remove(lock, ticket)
     elseif ticket.token > 0 or not mail.reaches(ticket.id, ticket.flags) then
       lock.cursor = ticket.after
     elseif ticket.weight > lock.limit then
       queue.remove(lock, ticket)
-      mail.notify(ticket.id, mail.TOO_MANY, lock.limit)
+      mail.notify(ticket.id, lock.checksum, mail.TOO_MANY, lock.limit)
     elseif lock.used + ticket.weight <= lock.limit then
       lock.cursor, granted = ticket.after, true
       grant(lock, ticket)
-      mail.notify(ticket.id, mail.HELD, ticket.token)
+      mail.notify(ticket.id, lock.checksum, mail.HELD, ticket.token)
     else
       break
     end
@@ -115,10 +115,10 @@ function queue.settle(lock)
   if granted then queue.warn_next(lock) end
 end
 
-function queue.open(field, record)
+function queue.open(field, record, checksum)
   local lock = opened[field]
   if not lock then
-    lock = records.lock(field, record)
+    lock = records.lock(field, record, checksum)
     if lock.check_at <= now then
       queue.expire(lock)
       queue.settle(lock)
@@ -162,14 +162,14 @@ local function waiting(lock)
   if recovering then
     look_at = min(look_at, grace_until)
   elseif lock.used < lock.limit and lock.cursor ~= NONE then
-    look_at = min(look_at, deadline(ticket_by_id(lock.cursor)))
+    look_at = min(look_at, deadline(ticket_by_id(lock, lock.cursor)))
   end
   return mail.WAITING, min(max(1, look_at - now), max_lease)
 end
 
 local function busy(lock)
   local id = lock.latest ~= NONE and lock.latest or lock.head
-  local holder = ticket_by_id(id)
+  local holder = ticket_by_id(lock, id)
   return mail.BUSY, 0, holder.token > 0 and mail.describe(holder) or nil
 end
 
@@ -182,8 +182,8 @@ local function observe(lock, ticket)
   return waiting(lock)
 end
 
-function queue.acquire(lock, body)
-  local ticket, kind, limit = records.request(body, 1)
+function queue.acquire(lock, id, args)
+  local ticket, kind, limit = records.request(id .. args, 1)
   local refusal, detail = queue.adopt(lock, kind, limit)
   if refusal then
     return refusal, detail
@@ -224,8 +224,8 @@ function queue.acquire(lock, body)
   return waiting(lock)
 end
 
-function queue.renew(lock, body)
-  local id, weight, known_token, polls = unpack_record(RENEWAL, body)
+function queue.renew(lock, id, args)
+  local weight, known_token, polls = unpack_record(RENEWAL, args)
   local ticket = queue.find(lock, id)
   if not ticket then
     return mail.GONE
@@ -251,7 +251,7 @@ function queue.renew(lock, body)
       if ticket.token < grace_until * 1000 then draw_token(lock, ticket) end
     end
   elseif not has(ticket.flags, OBSERVER) then
-    if lock.cursor == NONE or ticket.since < ticket_by_id(lock.cursor).since then
+    if lock.cursor == NONE or ticket.since < ticket_by_id(lock, lock.cursor).since then
       lock.cursor = id
     end
     queue.settle(lock)
@@ -262,11 +262,11 @@ function queue.renew(lock, body)
   return waiting(lock)
 end
 
--- One more byte after the id says that the ticket never reached its user.
-function queue.release(lock, body)
-  local ticket = records.find(lock, sub(body, 1, 15))
+-- A byte of arguments says that the ticket never reached its user.
+function queue.release(lock, id, args)
+  local ticket = records.find(lock, id)
   if ticket then
-    if #body > 15 and has(ticket.flags, PERIODIC) then lock.keep_until = 0 end
+    if args ~= '' and has(ticket.flags, PERIODIC) then lock.keep_until = 0 end
     queue.remove(lock, ticket)
     queue.settle(lock)
   end

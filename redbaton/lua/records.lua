@@ -9,10 +9,10 @@ local records = {
 local NONE, NEVER = records.NONE, records.NEVER
 
 local REQUEST = '>c15 B B I4 I4 I4 I2'
-local QUEUE = '>B B I4 I4 I4 I4 I4 c15 c15 c15 c15 c15 I6 I6 I6'
+local QUEUE = '>B c2 B I4 I4 I4 I4 I4 c15 c15 c15 c15 c15 I6 I6 I6'
 local TICKET = '>B I4 I4 I6 I7 I7 c15 c15'
 
-local tickets, slots = {}, {}
+local slots = {}
 for slot = FIRST_SLOT, last_slot do slots[ARGV[slot]] = slot end
 
 -- Returns the record of a lock that a scan found, which the batch may since have changed.
@@ -22,9 +22,15 @@ function records.current(field, scanned)
   return scanned
 end
 
+function records.put(field, record)
+  local slot = slots[field]
+  if slot then locks[slot] = record else changed[field] = record end
+end
+
 -- Reads the request at `at`. Returns its ticket, kind and limit, and where it ends.
 function records.request(bytes, at)
-  local id, kind, flags, limit, weight, lease, label_length, label_at = unpack_record(REQUEST, bytes, at)
+  local id, kind, flags, limit, weight, lease, label_length, label_at =
+    unpack_record(REQUEST, bytes, at)
   local following = label_at + label_length
   local ticket = {
     id = id, flags = flags, weight = weight, lease = lease, renewed = now, token = 0, since = 0,
@@ -33,12 +39,18 @@ function records.request(bytes, at)
   return ticket, kind, limit, following
 end
 
+-- Reads the entry of a line at `at`. Returns its ticket, kind and limit, and where it ends.
+function records.entry(line, at)
+  local ticket, kind, limit, stamp_at = records.request(line, at)
+  ticket.renewed, ticket.since, at = unpack_record(STAMP, line, stamp_at)
+  return ticket, kind, limit, at
+end
+
 local function decode_line(lock, record)
-  local at, last = 1, nil
+  local at, last, tickets = 1, nil, lock.tickets
   while at <= #record do
     local ticket
-    ticket, lock.kind, lock.limit, at = records.request(record, at)
-    ticket.renewed, ticket.since, at = unpack_record(STAMP, record, at)
+    ticket, lock.kind, lock.limit, at = records.entry(record, at)
     if last then last.after, ticket.before = ticket.id, last.id end
     tickets[ticket.id], last, lock.size = ticket, ticket, lock.size + 1
   end
@@ -50,18 +62,19 @@ local function decode_line(lock, record)
 end
 
 -- Returns the lock in `field`, whose value is `record`. A lock nobody uses has no kind.
-function records.lock(field, record)
+-- A queue stores its checksum, but a line can be opened only by an operation that brings it.
+function records.lock(field, record, checksum)
   local lock = {
     kind = false, limit = 0, declared = 0, used = 0, holders = 0, size = 0,
     head = NONE, tail = NONE, cursor = NONE, scan = NONE, latest = NONE,
     check_at = NEVER, soonest = NEVER, keep_until = 0, extra = '',
-    stored = record, drew = false, inline = true,
+    stored = record, drew = false, inline = true, checksum = checksum, tickets = {},
   }
   if record and byte(record) == QUEUE_TAG then
     local _, rest
-    _, lock.kind, lock.limit, lock.declared, lock.used, lock.holders, lock.size, lock.head,
-      lock.tail, lock.cursor, lock.scan, lock.latest, lock.check_at, lock.soonest, lock.keep_until,
-      rest = unpack_record(QUEUE, record)
+    _, lock.checksum, lock.kind, lock.limit, lock.declared, lock.used, lock.holders, lock.size,
+      lock.head, lock.tail, lock.cursor, lock.scan, lock.latest, lock.check_at, lock.soonest,
+      lock.keep_until, rest = unpack_record(QUEUE, record)
     lock.extra, lock.inline = sub(record, rest), false
   elseif record then
     decode_line(lock, record)
@@ -70,10 +83,10 @@ function records.lock(field, record)
   return lock
 end
 
-local function ticket_by_id(id)
-  local ticket = tickets[id]
+local function ticket_by_id(lock, id)
+  local ticket = lock.tickets[id]
   if ticket == nil then
-    local record = read(id)
+    local record = read(id .. lock.checksum)
     if record then
       local flags, weight, lease, renewed, token, since, before, after, rest =
         unpack_record(TICKET, record)
@@ -81,7 +94,7 @@ local function ticket_by_id(id)
         id = id, flags = flags, weight = weight, lease = lease, renewed = renewed, token = token,
         since = since, before = before, after = after, label = sub(record, rest), stored = record,
       }
-      tickets[id] = ticket
+      lock.tickets[id] = ticket
     end
   end
   return ticket
@@ -91,18 +104,18 @@ records.ticket = ticket_by_id
 -- Looks for a ticket that may be gone.
 function records.find(lock, id)
   if lock.inline then
-    return tickets[id]
+    return lock.tickets[id]
   end
-  return ticket_by_id(id)
+  return ticket_by_id(lock, id)
 end
 
 local function join(lock, before, after)
-  if before == NONE then lock.head = after else ticket_by_id(before).after = after end
-  if after == NONE then lock.tail = before else ticket_by_id(after).before = before end
+  if before == NONE then lock.head = after else ticket_by_id(lock, before).after = after end
+  if after == NONE then lock.tail = before else ticket_by_id(lock, after).before = before end
 end
 
 function records.link(lock, ticket, before, after)
-  tickets[ticket.id], lock.size = ticket, lock.size + 1
+  lock.tickets[ticket.id], lock.size = ticket, lock.size + 1
   join(lock, before, ticket.id)
   join(lock, ticket.id, after)
 end
@@ -112,8 +125,8 @@ function records.unlink(lock, ticket)
   join(lock, ticket.before, ticket.after)
   if lock.cursor == id then lock.cursor = ticket.after end
   if lock.scan == id then lock.scan = ticket.after end
-  tickets[id], lock.size = false, lock.size - 1
-  if ticket.stored then changed[id] = false end
+  lock.tickets[id], lock.size = false, lock.size - 1
+  if ticket.stored then changed[id .. lock.checksum] = false end
 end
 
 function records.vacant(lock)
@@ -123,18 +136,18 @@ end
 -- Returns nothing unless the lock can be a line. One that has outgrown it must shrink by half.
 local function encode_line(lock)
   if lock.holders ~= 1 or lock.size > (lock.inline and 8 or 4) or lock.keep_until > now then return end
-  local holder = ticket_by_id(lock.head)
+  local holder = ticket_by_id(lock, lock.head)
   if holder.token == 0 or lock.cursor ~= holder.after then return end
   local entries, id = {}, lock.head
   while id ~= NONE do
-    local ticket = ticket_by_id(id)
+    local ticket = ticket_by_id(lock, id)
     if lock.size > 1 and ticket.weight ~= lock.limit then return end
     entries[#entries + 1] =
       pack(REQUEST, id, lock.kind, ticket.flags, lock.limit, ticket.weight, ticket.lease, #ticket.label)
       .. ticket.label .. pack(STAMP, ticket.renewed, ticket == holder and ticket.token or ticket.since)
     id = ticket.after
   end
-  while lock.head ~= NONE do records.unlink(lock, ticket_by_id(lock.head)) end
+  while lock.head ~= NONE do records.unlink(lock, ticket_by_id(lock, lock.head)) end
   return table.concat(entries)
 end
 
@@ -142,26 +155,26 @@ local function encode_lock(lock)
   if records.vacant(lock) then
     return false
   end
-  return encode_line(lock) or pack(QUEUE, QUEUE_TAG, lock.kind, lock.limit, lock.declared, lock.used,
-    lock.holders, lock.size, lock.head, lock.tail, lock.cursor, lock.scan, lock.latest,
-    lock.check_at, lock.soonest, lock.keep_until) .. lock.extra
+  return encode_line(lock) or pack(QUEUE, QUEUE_TAG, lock.checksum, lock.kind, lock.limit,
+    lock.declared, lock.used, lock.holders, lock.size, lock.head, lock.tail, lock.cursor, lock.scan,
+    lock.latest, lock.check_at, lock.soonest, lock.keep_until) .. lock.extra
+end
+
+local function save_tickets(lock)
+  for id, ticket in pairs(lock.tickets) do
+    if ticket then
+      local record = pack(TICKET, ticket.flags, ticket.weight, ticket.lease, ticket.renewed,
+        ticket.token, ticket.since, ticket.before, ticket.after) .. ticket.label
+      if record ~= ticket.stored then changed[id .. lock.checksum] = record end
+    end
+  end
 end
 
 -- Comparing encodings spares the queue from tracking what it touched.
 function records.save()
   for field, lock in pairs(opened) do
     local record = encode_lock(lock)
-    if slots[field] then
-      locks[slots[field]] = record
-    elseif record ~= lock.stored then
-      changed[field] = record
-    end
-  end
-  for id, ticket in pairs(tickets) do
-    if ticket then
-      local record = pack(TICKET, ticket.flags, ticket.weight, ticket.lease, ticket.renewed,
-        ticket.token, ticket.since, ticket.before, ticket.after) .. ticket.label
-      if record ~= ticket.stored then changed[id] = record end
-    end
+    if record ~= lock.stored then records.put(field, record) end
+    save_tickets(lock)
   end
 end

@@ -1,8 +1,9 @@
 -- The bucket's hash, read in one go. Nothing is written before `commit.lua`, so a batch that
 -- fails changes nothing.
 --
--- ARGV: a header and the operations, the layout, the inbox prefix, the client's identity, then the
--- field of each lock that is named. A lock's *slot* is its index there.
+-- ARGV: the batch, the layout, the inbox prefix, the client's identity, then the field of each lock
+-- that is named, whose index there is its *slot*. The batch is a header, each lock's checksum, and
+-- the operations. A ticket's id is unique only together with its lock's checksum.
 
 local call, pcall_redis = redis.call, redis.pcall
 local pack, unpack_record = struct.pack, struct.unpack
@@ -12,7 +13,7 @@ local KEY, ARGV = KEYS[1], ARGV
 local FIRST_SLOT, last_slot = 5, #ARGV
 
 local client, batch_number, batch_expires, max_lease, grace, options, term, client_time,
-  operations_at = unpack_record('>c9 I6 I6 I4 I4 B I4 I7', ARGV[1])
+  checksums_at = unpack_record('>c9 I6 I6 I4 I4 B I4 I7', ARGV[1])
 
 local function has(flags, flag)
   return flags % (flag + flag) >= flag
@@ -22,7 +23,7 @@ local INIT, SHARDED, NO_INFO, NO_TIME, REDIRECTED = 1, 2, 4, 8, 16
 
 -- Flags of a ticket.
 local TRY, PERIODIC, OBSERVER, POLLS, DETACHED, REVOKED = 1, 2, 4, 8, 16, 32
-local RENEWAL, STAMP, ENTRY_LENGTH, QUEUE_TAG = '>c15 I4 I7 B', '>I6 I7', 44, 81
+local RENEWAL, STAMP, ENTRY_LENGTH, QUEUE_TAG = '>I4 I7 B', '>I6 I7', 44, 81
 
 -- The four fields asked for first line the result up with ARGV.
 local session_field = 'S' .. client

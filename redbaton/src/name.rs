@@ -20,6 +20,15 @@ impl Name {
         &self.0
     }
 
+    /// Part of the stored format. Its low bits choose a bucket.
+    pub(crate) fn crc32(&self) -> u32 {
+        crc32fast::hash(&self.0)
+    }
+
+    pub(crate) fn checksum(&self) -> u16 {
+        (self.crc32() >> 16) as u16
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         check_name("name", &self.0)
     }

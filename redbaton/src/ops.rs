@@ -11,11 +11,21 @@ use crate::error::Error;
 use crate::format::Format;
 use crate::name::Name;
 
-/// Names a ticket, a claim or a call within one client's bucket. Ids rise and are never reused.
+/// Names a ticket, a claim or a call within one client's bucket, and is never reused. Ids rise,
+/// except that those of native tickets rise only among tickets for the same name.
 pub(crate) type Id = u64;
 
-/// An [`Id`] together with its client, as the server knows it.
+/// A client and a serial number, which name a native ticket within its lock.
 pub(crate) type FullId = [u8; 15];
+
+/// A native ticket's id. Tickets for different names can share a serial number, and so a record.
+pub(crate) fn native_id(serial: u64, checksum: u16) -> Id {
+    serial << 16 | u64::from(checksum)
+}
+
+pub(crate) fn serial_and_checksum(id: Id) -> (u64, u16) {
+    (id >> 16, id as u16)
+}
 
 /// The capacity of a lock: a reader takes one, a writer or a mutex all of it.
 pub(crate) const EXCLUSIVE: u32 = u32::MAX;

@@ -123,7 +123,7 @@ impl State {
     }
 
     pub(crate) fn newest_id(&self) -> Id {
-        self.last_id
+        self.ids.last()
     }
 
     pub(crate) fn connected(&mut self, greeting: &Report) {

@@ -342,7 +342,7 @@ impl State {
     }
 
     fn add_claim(&mut self, stage: Stage, deadline: Time, patience: Option<Duration>) -> Id {
-        let id = self.next_id();
+        let id = self.ids.next();
         self.claims.insert(
             id,
             Claim {

@@ -5,6 +5,7 @@
 
 mod batch;
 mod claim;
+mod ids;
 mod lease;
 mod riders;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use hashbrown::HashMap;
 
 use self::claim::Claim;
 pub use self::claim::MAX_PENDING;
+use self::ids::Ids;
 use self::ticket::Ticket;
 use self::timers::{Alarm, Timer, Timers};
 use crate::clock::Time;
@@ -35,7 +37,7 @@ type Boarding = HashMap<Arc<Terms>, Id>;
 #[derive(Default)]
 pub(crate) struct State {
     now: Time,
-    last_id: Id,
+    ids: Ids,
     claims: HashMap<Id, Claim>,
     /// Since the tables last shrank. Their own `capacity` leaves out what deletions used up.
     most_claims: usize,
@@ -122,11 +124,6 @@ impl State {
 
     pub(crate) fn is_finished(&self) -> bool {
         (self.abandoned || self.closed) && self.claims.is_empty() && self.is_idle()
-    }
-
-    fn next_id(&mut self) -> Id {
-        self.last_id += 1;
-        self.last_id
     }
 
     fn prune_timers(&mut self) {

@@ -342,7 +342,7 @@ impl State {
     }
 
     fn ticket_for(&mut self, terms: Arc<Terms>) -> Id {
-        let id = self.next_id();
+        let id = self.ids.for_ticket(&terms);
         let shared = terms.mode == Mode::Turn;
         if shared {
             let boarding = self.boarding.entry(Arc::clone(&terms)).or_insert(id);

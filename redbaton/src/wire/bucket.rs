@@ -19,7 +19,7 @@ pub(crate) fn count(is_cluster: bool) -> usize {
 pub(crate) fn of_name(name: &Name, buckets: usize) -> usize {
     match buckets {
         1 => 0,
-        _ => crc32fast::hash(name.as_bytes()) as usize % buckets,
+        _ => name.crc32() as usize % buckets,
     }
 }
 

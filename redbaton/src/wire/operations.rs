@@ -1,10 +1,12 @@
 //! A batch's operations, in the runs that `express.lua` reads.
 
+use std::ops::Range;
+
 use bytes::BufMut;
 use hashbrown::HashMap;
 
 use crate::name::Name;
-use crate::ops::{Batch, FullId, Id, Mode, Terms};
+use crate::ops::{Batch, FullId, Id, Mode, Terms, native_id, serial_and_checksum};
 
 pub(super) mod flag {
     pub(in crate::wire) const TRY: u8 = 1;
@@ -26,22 +28,23 @@ enum Verb {
 pub(crate) fn full_id(client: u64, id: Id) -> FullId {
     let mut full = [b'T'; 15];
     full[1..9].copy_from_slice(&client.to_be_bytes());
-    full[9..].copy_from_slice(&id.to_be_bytes()[2..]);
+    full[9..].copy_from_slice(&id.to_be_bytes()[..6]);
     full
 }
 
-/// Appends the operations to `bytes`. Also returns the names that they refer to by index.
+/// Appends the names' checksums and the operations to `header`. Also returns the names.
 pub(super) fn encode(
-    bytes: Vec<u8>,
+    header: Vec<u8>,
     client: u64,
     batch: &Batch,
     polls: bool,
 ) -> (Vec<u8>, Vec<&[u8]>) {
     let mut runs = Runs {
-        bytes,
         client,
+        checksums: header,
         names: Vec::with_capacity(batch.len()),
-        indices: HashMap::with_capacity(batch.len()),
+        slots: HashMap::with_capacity(batch.len()),
+        bytes: Vec::with_capacity(128),
         last: None,
         // Comparing a vector that has no memory yet is slow, though it is empty.
         args: Vec::with_capacity(64),
@@ -65,53 +68,59 @@ pub(super) fn encode(
         runs.push(Verb::Acquire, acquire.id, &terms.name, |args| put_terms(args, terms, polls));
     }
     for (id, call) in &batch.calls {
-        runs.push(Verb::Call, *id, &call.name, |args| args.put_slice(&call.body));
+        runs.push(Verb::Call, native_id(*id, call.name.checksum()), &call.name, |args| {
+            args.put_slice(&call.body)
+        });
     }
-    (runs.bytes, runs.names)
+    runs.checksums.append(&mut runs.bytes);
+    (runs.checksums, runs.names)
 }
 
 struct Runs<'a> {
-    bytes: Vec<u8>,
     client: u64,
+    checksums: Vec<u8>,
     names: Vec<&'a [u8]>,
-    indices: HashMap<&'a [u8], u8>,
+    slots: HashMap<&'a [u8], usize>,
+    bytes: Vec<u8>,
     last: Option<Run>,
     args: Vec<u8>,
 }
 
 struct Run {
     verb: Verb,
-    id_start: Id,
-    count: u16,
-    /// In `Runs::bytes`, right after the count.
-    args: std::ops::Range<usize>,
+    serial: u64,
+    slots: Range<usize>,
+    /// In `Runs::bytes`, after the run's count and the arguments' length.
+    args_at: usize,
 }
 
 impl<'a> Runs<'a> {
     fn push(&mut self, verb: Verb, id: Id, name: &'a Name, write_args: impl FnOnce(&mut Vec<u8>)) {
-        let Self { bytes, client, names, indices, last, args } = self;
+        let Self { client, checksums, names, slots, bytes, last, args } = self;
+        let (serial, checksum) = serial_and_checksum(id);
+        let slot = *slots.entry(name.as_bytes()).or_insert_with(|| {
+            checksums.put_u16(checksum);
+            names.push(name.as_bytes());
+            names.len() - 1
+        });
         args.clear();
         write_args(args);
+
         last.take_if(|run| {
-            (run.verb, run.id_start) != (verb, id >> 8) || bytes[run.args.clone()] != args[..]
+            (run.verb, run.serial, run.slots.end) != (verb, serial, slot)
+                || bytes[run.args_at..] != args[..]
         });
         let run = last.get_or_insert_with(|| {
+            const { assert!(Batch::LARGEST <= 256, "a slot is one byte") };
             bytes.put_u8(verb as u8);
-            bytes.put_slice(&full_id(*client, id)[..14]);
+            bytes.put_slice(&full_id(*client, id));
+            bytes.put_slice(&[slot as u8, 0, 0]);
             bytes.put_u16(args.len() as u16);
-            bytes.put_u16(0);
             bytes.put_slice(args);
-            Run { verb, id_start: id >> 8, count: 0, args: bytes.len() - args.len()..bytes.len() }
+            Run { verb, serial, slots: slot..slot, args_at: bytes.len() - args.len() }
         });
-        run.count += 1;
-        bytes[run.args.start - 2..run.args.start].copy_from_slice(&run.count.to_be_bytes());
-
-        const { assert!(Batch::LARGEST <= 256, "an index is one byte") };
-        let index = indices.entry(name.as_bytes()).or_insert_with(|| {
-            names.push(name.as_bytes());
-            (names.len() - 1) as u8
-        });
-        bytes.extend_from_slice(&[*index, id as u8]);
+        run.slots.end += 1;
+        bytes[run.args_at - 4..][..2].copy_from_slice(&(run.slots.len() as u16).to_be_bytes());
     }
 }
 

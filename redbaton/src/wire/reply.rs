@@ -7,7 +7,7 @@ use bytes::{Buf, Bytes, TryGetError};
 use super::operations::flag;
 use crate::error::{Error, invalid};
 use crate::holder::Holder;
-use crate::ops::{Answer, Batch, EXCLUSIVE, FullId, Id, Kind, Outcome, Report};
+use crate::ops::{Answer, Batch, EXCLUSIVE, FullId, Id, Kind, Outcome, Report, native_id};
 use crate::token::Token;
 
 pub(crate) type Parsed<T> = Result<T, TryGetError>;
@@ -40,7 +40,7 @@ pub(crate) fn decode(mut bytes: Bytes, batch: &Batch) -> Parsed<Reply> {
     // The script does not mention an acquire that found the lock free, or a hold that goes on.
     let unless_told = (batch.renewals.iter().map(|renewal| (renewal.id, renewal.token)))
         .chain(batch.acquires.iter().map(|acquire| (acquire.id, Some(block.0))))
-        .chain(batch.calls.iter().map(|(id, _)| (*id, None)));
+        .chain(batch.calls.iter().map(|(id, call)| (native_id(*id, call.name.checksum()), None)));
     let outcomes = unless_told.map(|(id, token)| match told.next_if(|(about, _)| *about == id) {
         Some((_, outcome)) => outcome,
         None => token.map_or(Outcome::Gone, |token| held(token, block)),
@@ -53,7 +53,7 @@ pub(crate) fn decode(mut bytes: Bytes, batch: &Batch) -> Parsed<Reply> {
 fn entries(mut bytes: Bytes, block: (u64, u8)) -> Parsed<Vec<(Id, Outcome)>> {
     let mut entries = Vec::new();
     while bytes.has_remaining() {
-        let (_client, id) = (take(&mut bytes, 9)?, bytes.try_get_uint(6)?);
+        let (_client, id) = (take(&mut bytes, 9)?, bytes.try_get_u64()?);
         let (code, number) = (bytes.try_get_u8()?, bytes.try_get_uint(7)?);
         let length = bytes.try_get_u32()?;
         entries.push((id, outcome(code, number, take(&mut bytes, length as usize)?, block)?));
