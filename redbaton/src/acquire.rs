@@ -1,12 +1,9 @@
 use std::fmt;
-use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-
-use crate::claim::Claim;
+use crate::acquiring::{Acquiring, Take, Work, take_or_reenter};
 use crate::clock::{Time, millis_within};
 use crate::config::MIN_LEASE;
 use crate::engine::Engine;
@@ -17,8 +14,6 @@ use crate::handle::Handle;
 use crate::name::check_length;
 use crate::ops::{EXCLUSIVE, Kind, Mode, Terms};
 use crate::reentry::Holdings;
-use crate::section::{Hold, Section};
-use crate::telemetry;
 use crate::token::Token;
 
 /// An attempt to acquire. Set its options, then `.await` it for a [`Guard`].
@@ -178,7 +173,7 @@ impl<T> Acquire<T> {
     where
         T: From<Token>,
     {
-        let guard = self.acquire().await?;
+        let guard = self.await?;
         let output = tokio::select! {
             // The loss comes first, so that work is not resumed after a pause that outlasted it.
             biased;
@@ -190,8 +185,13 @@ impl<T> Acquire<T> {
             Err(error) => Err(error),
         }
     }
+}
 
-    fn acquire(mut self) -> impl Future<Output = Result<Guard<T>>> + use<T> {
+impl<T> IntoFuture for Acquire<T> {
+    type Output = Result<Guard<T>>;
+    type IntoFuture = Acquiring<T>;
+
+    fn into_future(mut self) -> Acquiring<T> {
         if self.timeout.take_if(|timeout| timeout.is_zero()).is_some() {
             self = self.each(|terms| {
                 terms.mode = if terms.mode.is_try() { terms.mode } else { Mode::Try }
@@ -199,86 +199,14 @@ impl<T> Acquire<T> {
         }
         let Self { engine, first, others, timeout, max_hold, owner, refusal, .. } = self;
         let deadline = timeout.map_or(Time::NEVER, |timeout| engine.now() + timeout);
-        // The future is kept small, since a client may have a million of them.
-        let wanted = refusal.map_or_else(|| in_order(first, others).map_err(Box::new), Err);
-        async move {
-            let (first, others) = wanted.as_ref().map_err(|refusal| Error::clone(refusal))?;
-            let held =
-                owner.as_ref().map(|owner| owner.reenter(first, others)).transpose()?.flatten();
-            let section = match held {
-                Some(held) => held,
-                None if others.is_empty() => {
-                    Section::new(engine.id, take(&engine, first, deadline).await?).into()
-                }
-                None => Box::pin(take_all(&engine, first, others, deadline)).await?.into(),
-            };
-            if let Some(owner) = owner.filter(|_| others.is_empty()) {
-                owner.remember(&section);
+        let work = match refusal {
+            Some(refusal) => Work::Other(Box::pin(std::future::ready(Err(*refusal)))),
+            None if others.is_empty() && owner.is_none() => {
+                Work::One(Take::new(engine, first.into(), deadline))
             }
-            if let Some(limit) = max_hold {
-                section.limit(limit);
-            }
-            Ok(Guard::new(section))
-        }
-    }
-}
-
-/// Everyone takes names in byte order, which is why two attempts cannot deadlock.
-fn in_order(first: Terms, mut others: Vec<Terms>) -> Result<(Arc<Terms>, Vec<Arc<Terms>>)> {
-    if others.is_empty() {
-        return Ok((Arc::new(first), Vec::new()));
-    }
-    others.push(first);
-    others.iter().try_for_each(|terms| terms.name.check())?;
-    if others.iter().any(|terms| matches!(terms.mode, Mode::Periodic(_))) {
-        return Err(invalid!("once_per cannot be joined: a failure would spend its period"));
-    }
-    others.sort_by(|a, b| a.name.cmp(&b.name));
-    // Permits that were asked for twice are wanted twice, so those are not repeats.
-    others.dedup_by(|a, b| a == b && a.kind == Kind::Lock);
-    if let Some([twice, _]) = others.windows(2).find(|pair| pair[0].name == pair[1].name) {
-        return Err(invalid!("{:?} is asked for twice, and would wait for itself", twice.name));
-    }
-    let first = Arc::new(others.remove(0));
-    Ok((first, others.into_iter().map(Arc::new).collect()))
-}
-
-async fn take_all(
-    engine: &Engine,
-    first: &Arc<Terms>,
-    others: &[Arc<Terms>],
-    deadline: Time,
-) -> Result<Section> {
-    loop {
-        let mut section = Section::new(engine.id, take(engine, first, deadline).await?);
-        for terms in others {
-            section.others.push(take(engine, terms, deadline).await?);
-        }
-        // One name may have been lost during the wait for another.
-        if section.validity().is_ok() {
-            return Ok(section);
-        }
-    }
-}
-
-async fn take(engine: &Engine, terms: &Arc<Terms>, deadline: Time) -> Result<Hold> {
-    let mut claim = Claim::unstarted(engine.lane(&terms.name, &terms.format)?);
-    let span = tracing::debug_span!("acquire", name = ?terms.name, weight = terms.weight);
-    let granted = poll_fn(|cx| span.in_scope(|| claim.poll_grant(terms, deadline, cx))).await;
-    let token = granted.inspect_err(|error| {
-        telemetry::failed(error);
-        tracing::debug!(name = ?terms.name, %error, "not acquired");
-    })?;
-    tracing::debug!(name = ?terms.name, token, "acquired");
-    Ok(Hold { token: Token(token), claim, terms: Arc::clone(terms) })
-}
-
-impl<T: 'static> IntoFuture for Acquire<T> {
-    type Output = Result<Guard<T>>;
-    type IntoFuture = BoxFuture<'static, Self::Output>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.acquire())
+            None => Work::Other(Box::pin(take_or_reenter(engine, first, others, owner, deadline))),
+        };
+        Acquiring::new(work, max_hold)
     }
 }
 

@@ -51,6 +51,7 @@
 #![forbid(unsafe_code)]
 
 mod acquire;
+mod acquiring;
 pub mod blocking;
 mod claim;
 mod client;
@@ -91,6 +92,7 @@ mod wire;
 pub use redbaton_memory as memory;
 
 pub use crate::acquire::Acquire;
+pub use crate::acquiring::Acquiring;
 pub use crate::client::Client;
 pub use crate::clock::parse_duration;
 pub use crate::election::{Election, Leader};

@@ -1,6 +1,7 @@
 //! What the client asks of a server and what it hears back, whatever the format on the wire.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +31,7 @@ pub(crate) fn serial_and_checksum(id: Id) -> (u64, u16) {
 /// The capacity of a lock: a reader takes one, a writer or a mutex all of it.
 pub(crate) const EXCLUSIVE: u32 = u32::MAX;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Lock = 1,
     Semaphore = 2,
@@ -49,7 +50,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     /// Waits, sharing a ticket with this client's other waiters on the same terms.
     Turn,
@@ -70,7 +71,7 @@ impl Mode {
 }
 
 /// What a ticket asks for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Terms {
     pub(crate) name: Name,
     pub(crate) format: Format,
@@ -80,6 +81,17 @@ pub(crate) struct Terms {
     pub(crate) weight: u32,
     pub(crate) lease: Duration,
     pub(crate) label: Option<Arc<str>>,
+}
+
+/// Leaves out what is the same for all terms that take turns, which are the only ones hashed.
+impl Hash for Terms {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(self.name.as_bytes());
+        hasher.write_u64(self.lease.as_millis() as u64);
+        if self.label.is_some() || self.format != Format::Native {
+            (&self.label, &self.format).hash(hasher);
+        }
+    }
 }
 
 #[derive(Debug)]
