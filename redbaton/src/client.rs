@@ -19,8 +19,11 @@ use crate::wire::{bucket, call};
 
 /// A connection to one namespace. Clones share it, and one per process is enough.
 ///
-/// It renews leases and talks to the server on a thread of its own, so its futures run on any
-/// executor and a holder may block its own. Names are any 1 to 1024 bytes.
+/// It has a thread of its own, so its futures run on any executor and a holder may block its own.
+/// Names are any 1 to 1024 bytes.
+///
+/// It is fastest on the Tokio runtime that connected, which drives the sockets itself while it is
+/// busy with locks. If that runtime then blocks, the client's thread takes over within about 10 ms.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) engine: Arc<Engine>,
@@ -37,6 +40,11 @@ impl Client {
     /// [`Invalid`](crate::Error::Invalid) for a bad URL, or a namespace that holds foreign data or
     /// has other settings; [`Denied`](crate::Error::Denied); [`Unreachable`](crate::Error::Unreachable).
     /// Once connected, the client reconnects by itself.
+    ///
+    /// # Panics
+    ///
+    /// On a Tokio runtime built without I/O, a background task panics once, except with `memory://`.
+    /// The client then works from its own thread.
     ///
     /// # Cancel safety
     ///

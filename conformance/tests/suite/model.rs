@@ -1,7 +1,5 @@
 //! Random operations on the real queue, checked after each against a model of it.
 
-use std::pin::Pin;
-
 use futures_util::FutureExt;
 
 use crate::support::*;
@@ -36,9 +34,8 @@ impl Model {
     /// Expects the grants that the model makes, and no others.
     async fn check(&mut self, clients: &[Client], name: &str) {
         while self.waiters.first().is_some_and(|next| self.fits(next.weight)) {
-            let mut next = self.waiters.remove(0);
-            soon(&mut next.attempt).await;
-            self.admit(next.weight, Pin::new(&mut next.attempt).take_output().unwrap().unwrap());
+            let next = self.waiters.remove(0);
+            self.admit(next.weight, finished(next.attempt).await);
         }
         // Each client's own requests are ahead of its question.
         for client in clients {

@@ -1,4 +1,4 @@
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use std::time::{Duration, Instant};
@@ -104,6 +104,11 @@ pub(crate) async fn started(attempt: Acquire) -> Started {
     let mut attempt = maybe_done(attempt.into_future());
     poll_once(&mut attempt).await;
     attempt
+}
+
+pub(crate) async fn finished(mut attempt: Started) -> Guard {
+    soon(&mut attempt).await;
+    Pin::new(&mut attempt).take_output().unwrap().unwrap()
 }
 
 #[track_caller]

@@ -69,6 +69,28 @@ fn a_private_ca_and_a_client_certificate_are_used_and_needed() {
 }
 
 #[test]
+fn tls_files_that_cannot_be_used_are_named() {
+    let (authority, stranger) = (Authority::new(), Authority::new());
+    let [cert, key] = ["cert", "key"].map(|name| authority.path(name));
+    for (tail, cause) in [
+        ("?tls_ca=missing.pem".to_owned(), "tls_ca \"missing.pem\""),
+        (format!("?tls_ca={key}"), "has no PEM certificate"),
+        (format!("?tls_cert={cert}"), "go together"),
+        (format!("?tls_cert={cert}&tls_key={cert}"), "tls_key"),
+        (format!("?tls_cert={cert}&tls_key={}", stranger.path("key")), "cannot be used"),
+        ("/#insecure".to_owned(), "tls_ca"),
+    ] {
+        let port = Port::reserve();
+        let refusal =
+            Client::connect(format!("rediss://127.0.0.1:{}{tail}", port.number())).block();
+        assert!(
+            matches!(&refusal, Err(Error::Invalid(text)) if text.contains(cause)),
+            "{refusal:?}"
+        );
+    }
+}
+
+#[test]
 fn sentinel_fails_over_with_tls_and_credentials_of_its_own() {
     let (authority, ports) = (Authority::new(), [(); 3].map(|()| Port::reserve()));
     let [first, _, watching] = ports.each_ref().map(Port::number);

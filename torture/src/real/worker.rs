@@ -75,6 +75,10 @@ impl Worker {
         }
         while !stop.load(Ordering::Relaxed) {
             sleep(LEASE / 4).await;
+            // A blocked runtime makes the client take its sockets back, whatever is on its way.
+            if rng.u8(..8) == 0 {
+                thread::sleep(LEASE.mul_f64(2.0 * rng.f64().powi(8)));
+            }
         }
         if timeout(PATIENCE, tasks.join_all()).await.is_err() {
             journal.wrong("a waiter never finished");
