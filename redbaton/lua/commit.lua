@@ -7,6 +7,7 @@ local written = {
   session_field, session,
 }
 
+-- The other fields get slots too. Nothing was fetched for those, so each counts as changed.
 for field, value in pairs(changed) do
   last_slot = last_slot + 1
   ARGV[last_slot], locks[last_slot] = field, value

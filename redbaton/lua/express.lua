@@ -14,7 +14,9 @@ do
   while at <= #operations do
     local verb, id, first, count, length, args_at = unpack_record('>B c15 B I2 I2', operations, at)
     at = args_at + length
-    local args, record_before, record_after = sub(operations, args_at, at - 1), nil, false
+    local args = sub(operations, args_at, at - 1)
+    -- The run turns one record into another, where false is a free lock and nil matches none.
+    local record_before, record_after = nil, false
     -- The flags come second. Periods and observers need the queue even on a free lock.
     if verb == ACQUIRE and not recovering and byte(args, 2) % POLLS <= TRY then
       record_before, record_after = false, id .. args .. pack(STAMP, now, first_token)

@@ -13,7 +13,7 @@ use crate::state::State;
 pub(crate) struct Claim {
     pub(crate) lane: Arc<Lane>,
     pub(crate) id: Id,
-    /// The state does not have it, yet or any more.
+    /// It has not started, or the state has let go of it. Either way there is nothing to cancel.
     pub(crate) absent: bool,
 }
 

@@ -43,8 +43,8 @@ impl Client {
     ///
     /// # Panics
     ///
-    /// On a Tokio runtime built without I/O, a background task panics once, except with `memory://`.
-    /// The client then works from its own thread.
+    /// If this is called on a Tokio runtime, that must have I/O enabled, except with `memory://`.
+    /// Otherwise a background task panics, which leaves all the work to the client's own thread.
     ///
     /// # Cancel safety
     ///

@@ -1,8 +1,10 @@
 //! Starting a client's drivers, and finding the lane for a name.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::{RemoteHandle, join_all, try_join_all};
 use tokio::sync::oneshot;
 
@@ -49,7 +51,9 @@ impl Engine {
         let work = async move |executor| match Self::connect(config, start, executor).await {
             Ok((engine, drivers)) => {
                 drop(ready.send(Ok(engine)));
-                join_all(drivers).await;
+                // A panic in one bucket, say from a log writer, must not stop the others.
+                join_all(drivers.into_iter().map(|driver| AssertUnwindSafe(driver).catch_unwind()))
+                    .await;
             }
             Err(error) => drop(ready.send(Err(error))),
         };

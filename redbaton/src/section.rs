@@ -28,14 +28,14 @@ pub(crate) struct Section {
     pub(crate) client: u64,
     pub(crate) first: Hold,
     pub(crate) others: Vec<Hold>,
-    bell: OnceLock<Arc<Bell>>,
+    alert: OnceLock<Arc<Alert>>,
 }
 
 /// Lets any number of tasks wait behind a claim's one waker.
 #[derive(Default)]
-struct Bell(Notify);
+struct Alert(Notify);
 
-impl Wake for Bell {
+impl Wake for Alert {
     fn wake(self: Arc<Self>) {
         self.0.notify_waiters();
     }
@@ -43,7 +43,7 @@ impl Wake for Bell {
 
 impl Section {
     pub(crate) fn new(client: u64, first: Hold) -> Self {
-        Self { client, first, others: Vec::new(), bell: OnceLock::new() }
+        Self { client, first, others: Vec::new(), alert: OnceLock::new() }
     }
 
     pub(crate) fn holds(&self) -> impl Iterator<Item = &Hold> {
@@ -61,18 +61,18 @@ impl Section {
     }
 
     pub(crate) async fn lost(&self) -> Loss {
-        let bell = self.bell.get_or_init(|| {
-            let bell = Arc::<Bell>::default();
-            let waker = Waker::from(Arc::clone(&bell));
+        let alert = self.alert.get_or_init(|| {
+            let alert = Arc::<Alert>::default();
+            let waker = Waker::from(Arc::clone(&alert));
             for Hold { claim, .. } in self.holds() {
                 claim.lane.with(|state| state.watch(claim.id, &waker));
             }
-            bell
+            alert
         });
         loop {
-            let rung = bell.0.notified();
+            let raised = alert.0.notified();
             match self.validity() {
-                Ok(_) => rung.await,
+                Ok(_) => raised.await,
                 Err(loss) => return loss,
             }
         }
@@ -82,7 +82,8 @@ impl Section {
         let (mut held, mut confirmed) = (None, Ok(()));
         poll_fn(move |cx| {
             if held.is_none() {
-                held = Some(self.claims().fold(Ok(()), |held, claim| held.and(claim.unlock(cx))));
+                // Every name is released, whichever of them was lost.
+                held = self.claims().map(|claim| claim.unlock(cx)).reduce(Result::and);
                 if self.claims().any(|claim| !claim.absent) {
                     return Poll::Pending;
                 }

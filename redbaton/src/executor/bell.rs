@@ -26,13 +26,24 @@ struct Status {
 }
 
 enum Loan {
-    None {
-        rings: u32,
-        last_ring: Instant,
-    },
+    Unwanted(Streak),
     /// The keeper goes on polling, since the host may never come.
     Offered,
     Taken,
+}
+
+struct Streak {
+    rings: u32,
+    last: Instant,
+}
+
+impl Streak {
+    /// Returns its new length.
+    fn ring(&mut self) -> u32 {
+        let last = std::mem::replace(&mut self.last, Instant::now());
+        self.rings = if self.last - last < BUSY_GAP { self.rings + 1 } else { 1 };
+        self.rings
+    }
 }
 
 impl Bell {
@@ -56,7 +67,7 @@ impl Bell {
     }
 
     pub(super) fn end_loan(&self) {
-        self.status.lock().loan = Loan::None { rings: 0, last_ring: Instant::now() };
+        self.status.lock().loan = Loan::Unwanted(Streak { rings: 0, last: Instant::now() });
         self.keeper.notify_one();
     }
 
@@ -94,24 +105,20 @@ impl Wake for Bell {
             status.rung_meanwhile = true;
             return;
         }
-        let (host, keeper) = match &mut status.loan {
-            Loan::Taken if self.is_on_host() => (true, false),
-            Loan::None { rings, last_ring } if self.is_on_host() => {
-                *rings = if last_ring.elapsed() < BUSY_GAP { *rings + 1 } else { 1 };
-                *last_ring = Instant::now();
-                (*rings == BUSY_RINGS, true)
+        let on_host = self.is_on_host();
+        let bells: &[&Notify] = match &mut status.loan {
+            Loan::Taken if on_host => &[&self.host],
+            Loan::Unwanted(streak) if on_host => {
+                if streak.ring() < BUSY_RINGS {
+                    &[&self.keeper]
+                } else {
+                    status.loan = Loan::Offered;
+                    &[&self.host, &self.keeper]
+                }
             }
-            _ => (false, true),
+            _ => &[&self.keeper],
         };
-        if host && keeper {
-            status.loan = Loan::Offered;
-        }
         drop(status);
-        if host {
-            self.host.notify_one();
-        }
-        if keeper {
-            self.keeper.notify_one();
-        }
+        bells.iter().for_each(|bell| bell.notify_one());
     }
 }

@@ -9,10 +9,9 @@ mod bell;
 mod socket;
 
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, RemoteHandle};
@@ -22,6 +21,7 @@ use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::Notify;
 use tokio::task::coop::{consume_budget, unconstrained};
+use tokio::time::sleep;
 
 use self::bell::Bell;
 use self::socket::Sockets;
@@ -108,6 +108,7 @@ struct Shared {
     bell: Arc<Bell>,
     waker: Waker,
     lent: Notify,
+    host_polled: AtomicBool,
     finished: AtomicBool,
 }
 
@@ -123,6 +124,7 @@ impl Shared {
             waker: Arc::clone(&bell).into(),
             bell,
             lent: Notify::new(),
+            host_polled: AtomicBool::new(false),
             finished: AtomicBool::new(false),
         }
     }
@@ -137,11 +139,10 @@ impl Shared {
         let watch_loans = async {
             loop {
                 self.lent.notified().await;
-                while tokio::time::sleep(LOAN_CHECK)
-                    .map(|()| self.sockets.lock().take_heard())
-                    .await
-                {
+                sleep(LOAN_CHECK).await;
+                while self.loan_is_in_use() {
                     self.poll().await;
+                    sleep(LOAN_CHECK).await;
                 }
                 self.recall();
             }
@@ -164,9 +165,16 @@ impl Shared {
             if self.bell.is_offered() {
                 self.lend();
             }
+            self.host_polled.store(true, Ordering::Relaxed);
             self.poll().await;
             self.bell.host.notified().await;
         }
+    }
+
+    /// Whether both the host's reactor and its task have run since this was last asked.
+    fn loan_is_in_use(&self) -> bool {
+        let host_polled = self.host_polled.swap(false, Ordering::Relaxed);
+        self.sockets.lock().take_heard() && host_polled
     }
 
     fn lend(&self) {
@@ -184,21 +192,27 @@ impl Shared {
 
     async fn poll(&self) {
         consume_budget().await;
-        if self.bell.begin_poll() && !(0..MOST_PASSES).any(|_| self.pass()) {
-            self.bell.interrupt_poll();
-            tokio::task::yield_now().await;
+        if !self.bell.begin_poll() {
+            return;
         }
+        for _ in 0..MOST_PASSES {
+            self.poll_woken_tasks();
+            if self.bell.end_poll() {
+                return;
+            }
+        }
+        self.bell.interrupt_poll();
+        tokio::task::yield_now().await;
     }
 
-    /// Polls the tasks that were woken, and returns whether that was all.
-    fn pass(&self) -> bool {
+    fn poll_woken_tasks(&self) {
+        // On either thread, the tasks' timers and `tokio::spawn` belong to the keeper.
         let _context = self.keeper.enter();
         let mut tasks = self.tasks.lock();
         tasks.extend(self.spawned.lock().drain(..));
+        let mut cx = Context::from_waker(&self.waker);
         // Out of budget, Tokio would leave a task's waker with this thread, which may block next.
-        let all = unconstrained(tasks.by_ref().for_each(async |()| {}));
-        let _ = pin!(all).poll(&mut Context::from_waker(&self.waker));
-        self.bell.end_poll()
+        while unconstrained(tasks.next()).poll_unpin(&mut cx) == Poll::Ready(Some(())) {}
     }
 }
 

@@ -70,7 +70,7 @@ struct Slot {
 impl Slot {
     fn move_to(&mut self, reactor: &Handle) {
         let _context = reactor.enter();
-        // The new reactor does not know who is waiting.
+        // The new reactor does not know who is waiting. The slot's lock holds that task off till then.
         self.user.wake_by_ref();
         self.stream = self.stream.take().and_then(|stream| stream.move_to_current_runtime().ok());
     }

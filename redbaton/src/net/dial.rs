@@ -1,8 +1,9 @@
 //! Opening sockets.
 
 use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
 
-use futures_util::FutureExt;
 use futures_util::future::{RemoteHandle, select_ok};
 use redis::aio::MultiplexedConnection;
 use redis::{
@@ -16,8 +17,12 @@ use crate::config::TlsFiles;
 use crate::error::{Result, invalid};
 use crate::executor::{Executor, Socket};
 
-/// A connection, and the task that carries its bytes.
-pub(super) type Dialed = (MultiplexedConnection, RemoteHandle<()>);
+#[derive(Clone)]
+pub(super) struct Connection {
+    pub(super) redis: MultiplexedConnection,
+    /// Carries the bytes until the last clone is gone.
+    _pump: Arc<RemoteHandle<()>>,
+}
 
 /// How to reach any node of one sort: the credentials, the database and TLS.
 pub(super) struct Dialer {
@@ -75,13 +80,16 @@ impl Dialer {
         &self,
         to: &Address,
         config: AsyncConnectionConfig,
-    ) -> RedisResult<Dialed> {
+    ) -> RedisResult<Connection> {
         match &self.route {
-            Route::Tcp => self.log_in(self.tcp(to).await?, config).await,
+            Route::Tcp => self.log_in(first_of(to, |at| self.tcp(at)).await?, config).await,
             #[cfg(feature = "tls")]
             Route::Tls(connector) => {
-                let name = to.host.to_string().try_into().map_err(io::Error::other)?;
-                self.log_in(connector.connect(name, self.tcp(to).await?).await?, config).await
+                let handshake = |at| async move {
+                    let name = to.host.to_string().try_into().map_err(io::Error::other)?;
+                    connector.connect(name, self.tcp(at).await?).await
+                };
+                self.log_in(first_of(to, handshake).await?, config).await
             }
             #[cfg(unix)]
             Route::Unix(path) => {
@@ -93,15 +101,8 @@ impl Dialer {
         }
     }
 
-    /// Tries all of a name's addresses at once, since one that is dead may never answer.
-    async fn tcp(&self, to: &Address) -> io::Result<Socket> {
-        let addresses = lookup_host((&*to.host, to.port.unwrap_or_default())).await?;
-        let attempts: Vec<_> =
-            addresses.map(|address| TcpStream::connect(address).boxed()).collect();
-        if attempts.is_empty() {
-            return Err(io::Error::other("the name has no address"));
-        }
-        let (stream, _) = select_ok(attempts).await?;
+    async fn tcp(&self, address: SocketAddr) -> io::Result<Socket> {
+        let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
         Ok(self.executor.adopt(Box::new(stream)))
     }
@@ -110,9 +111,22 @@ impl Dialer {
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         config: AsyncConnectionConfig,
-    ) -> RedisResult<Dialed> {
-        let (connection, pump) =
+    ) -> RedisResult<Connection> {
+        let (redis, pump) =
             MultiplexedConnection::new_with_config(&self.settings, stream, config).await?;
-        Ok((connection, self.executor.spawn(pump)))
+        Ok(Connection { redis, _pump: Arc::new(self.executor.spawn(pump)) })
     }
+}
+
+/// Tries all of a name's addresses at once, since one that is dead may never answer.
+async fn first_of<S, F>(to: &Address, connect: impl Fn(SocketAddr) -> F) -> io::Result<S>
+where
+    F: Future<Output = io::Result<S>>,
+{
+    let addresses = lookup_host((&*to.host, to.port.unwrap_or_default())).await?;
+    let attempts: Vec<_> = addresses.map(connect).map(Box::pin).collect();
+    if attempts.is_empty() {
+        return Err(io::Error::other("the name has no address"));
+    }
+    Ok(select_ok(attempts).await?.0)
 }

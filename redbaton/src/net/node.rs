@@ -6,15 +6,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::RemoteHandle;
 use parking_lot::Mutex;
-use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, PushInfo, PushKind, RedisError, Value};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::address::Address;
-use super::dial::Dialer;
+use super::dial::{Connection, Dialer};
 use super::fault::Fault;
 use crate::error::Error;
 
@@ -29,9 +27,8 @@ pub(crate) struct Node {
 }
 
 struct Open {
-    connection: MultiplexedConnection,
+    connection: Connection,
     inboxes: BTreeMap<Vec<u8>, mpsc::UnboundedSender<Bytes>>,
-    _pump: RemoteHandle<()>,
 }
 
 /// What a server says of itself.
@@ -52,8 +49,8 @@ impl Node {
             .set_push_sender(move |push| route(&routes, push));
         let dialed = timeout(TIMEOUT, dialer.dial(&address, config)).await;
         let dialed = dialed.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into()));
-        let (connection, pump) = dialed.map_err(|error| Fault::classify(&error, &address).0)?;
-        *open.lock() = Some(Open { connection, inboxes: BTreeMap::new(), _pump: pump });
+        let connection = dialed.map_err(|error| Fault::classify(&error, &address).0)?;
+        *open.lock() = Some(Open { connection, inboxes: BTreeMap::new() });
 
         let mut node = Self { address, open, facts: Facts::default() };
         let mut hello: HashMap<String, Value> = node.query(&redis::cmd("HELLO")).await?;
@@ -91,9 +88,13 @@ impl Node {
         let reply = if asking {
             let mut both = redis::pipe();
             both.cmd("ASKING").add_command(command.clone());
-            connection.send_packed_commands(&both, 1, 1).await.map(|mut one| one.swap_remove(0))
+            connection
+                .redis
+                .send_packed_commands(&both, 1, 1)
+                .await
+                .map(|mut one| one.swap_remove(0))
         } else {
-            connection.send_packed_command(command).await
+            connection.redis.send_packed_command(command).await
         };
         let reply = reply.and_then(Value::extract_error);
         reply.and_then(|value| Ok(T::from_redis_value(value)?)).map_err(|error| self.fail(&error))
@@ -139,7 +140,7 @@ impl Node {
             commands.cmd("SUNSUBSCRIBE").arg(channel);
         }
         commands.cmd("UNSUBSCRIBE").arg(channel);
-        let reply = connection.send_packed_commands(&commands, 0, 1).await;
+        let reply = connection.redis.send_packed_commands(&commands, 0, 1).await;
         if reply.and_then(|reply| Value::Array(reply).extract_error()).is_err() {
             self.open.lock().take();
         }

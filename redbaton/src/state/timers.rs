@@ -54,8 +54,10 @@ impl Timers {
             // An alarm that went back to an earlier setting has two entries.
             entries.sort_unstable();
             entries.dedup();
-            entries.shrink_to(2 * (SLACK + owners));
             self.entries = entries.into();
+        }
+        if self.entries.capacity() > 8 * (SLACK + owners) {
+            self.entries.shrink_to_fit();
         }
     }
 

@@ -41,7 +41,7 @@ pub(super) fn encode(
 ) -> (Vec<u8>, Vec<&[u8]>) {
     let mut runs = Runs {
         client,
-        checksums: header,
+        head: header,
         names: Vec::with_capacity(batch.len()),
         slots: HashMap::with_capacity(batch.len()),
         bytes: Vec::with_capacity(128),
@@ -72,13 +72,14 @@ pub(super) fn encode(
             args.put_slice(&call.body)
         });
     }
-    runs.checksums.append(&mut runs.bytes);
-    (runs.checksums, runs.names)
+    runs.head.append(&mut runs.bytes);
+    (runs.head, runs.names)
 }
 
 struct Runs<'a> {
     client: u64,
-    checksums: Vec<u8>,
+    /// The header, and then a checksum for each name.
+    head: Vec<u8>,
     names: Vec<&'a [u8]>,
     slots: HashMap<&'a [u8], usize>,
     bytes: Vec<u8>,
@@ -90,16 +91,17 @@ struct Run {
     verb: Verb,
     serial: u64,
     slots: Range<usize>,
-    /// In `Runs::bytes`, after the run's count and the arguments' length.
+    /// Offsets in `Runs::bytes`.
+    count_at: usize,
     args_at: usize,
 }
 
 impl<'a> Runs<'a> {
     fn push(&mut self, verb: Verb, id: Id, name: &'a Name, write_args: impl FnOnce(&mut Vec<u8>)) {
-        let Self { client, checksums, names, slots, bytes, last, args } = self;
+        let Self { client, head, names, slots, bytes, last, args } = self;
         let (serial, checksum) = serial_and_checksum(id);
         let slot = *slots.entry(name.as_bytes()).or_insert_with(|| {
-            checksums.put_u16(checksum);
+            head.put_u16(checksum);
             names.push(name.as_bytes());
             names.len() - 1
         });
@@ -114,13 +116,15 @@ impl<'a> Runs<'a> {
             const { assert!(Batch::LARGEST <= 256, "a slot is one byte") };
             bytes.put_u8(verb as u8);
             bytes.put_slice(&full_id(*client, id));
-            bytes.put_slice(&[slot as u8, 0, 0]);
+            bytes.put_u8(slot as u8);
+            let count_at = bytes.len();
+            bytes.put_u16(0);
             bytes.put_u16(args.len() as u16);
             bytes.put_slice(args);
-            Run { verb, serial, slots: slot..slot, args_at: bytes.len() - args.len() }
+            Run { verb, serial, slots: slot..slot, count_at, args_at: bytes.len() - args.len() }
         });
         run.slots.end += 1;
-        bytes[run.args_at - 4..][..2].copy_from_slice(&(run.slots.len() as u16).to_be_bytes());
+        bytes[run.count_at..][..2].copy_from_slice(&(run.slots.len() as u16).to_be_bytes());
     }
 }
 
