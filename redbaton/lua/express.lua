@@ -9,7 +9,7 @@ local RENEW, RELEASE, ACQUIRE, CALL = 1, 2, 3, 4
 local postponed, postponed_length, behind = {}, 0, {}
 
 do
-  local operations = ARGV[1]
+  local operations, granted = ARGV[1], nil
   local at = checksums_at + 2 * (last_slot - FIRST_SLOT + 1)
   while at <= #operations do
     local verb, id, first, count, length, args_at = unpack_record('>B c15 B I2 I2', operations, at)
@@ -19,7 +19,8 @@ do
     local record_before, record_after = nil, false
     -- The flags come second. Periods and observers need the queue even on a free lock.
     if verb == ACQUIRE and not recovering and byte(args, 2) % POLLS <= TRY then
-      record_before, record_after = false, id .. args .. pack(STAMP, now, first_token)
+      granted = granted or pack(STAMP, now, first_token)
+      record_before, record_after = false, id .. args .. granted
     end
 
     for slot = FIRST_SLOT + first, FIRST_SLOT + first + count - 1 do

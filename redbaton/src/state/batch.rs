@@ -17,7 +17,7 @@ const TOUCH_PATIENCE: Duration = Duration::from_secs(5);
 impl State {
     pub(crate) fn has_unsent(&self) -> bool {
         let queued = self.renewals.len() + self.releases.len() + self.acquires.len();
-        self.touch || queued + self.calls.len() > 0
+        self.touch || queued + self.calls.len() > self.carpool.waiting
     }
 
     /// Asks for a batch to be sent even if there is nothing to put in it.
@@ -28,6 +28,10 @@ impl State {
 
     /// Takes what is pending, most urgent first. Pass it to `complete` or `retry` in the end.
     pub(crate) fn next_batch(&mut self) -> Option<Batch> {
+        if !self.has_unsent() {
+            return None;
+        }
+        self.carpool.depart();
         let mut batch = Batch { sent: self.now, ..Batch::default() };
         batch.releases.reserve(self.releases.len().min(Batch::LARGEST));
         batch.acquires.reserve(self.acquires.len().min(Batch::LARGEST));
@@ -159,6 +163,7 @@ impl State {
         let mut renewals = std::mem::take(&mut self.renewals);
         renewals.retain(|id| self.is_renewable(*id));
         self.renewals = renewals;
+        self.carpool.depart();
         self.acquires.retain(|id| self.tickets.contains_key(id));
     }
 

@@ -4,6 +4,7 @@
 //! serves one claim or, in a turn, several one after another.
 
 mod batch;
+mod carpool;
 mod claim;
 mod ids;
 mod lease;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
+use self::carpool::Carpool;
 use self::claim::Claim;
 pub use self::claim::MAX_PENDING;
 use self::ids::Ids;
@@ -49,6 +51,7 @@ pub(crate) struct State {
     renewals: VecDeque<Id>,
     releases: VecDeque<Release>,
     acquires: VecDeque<Id>,
+    carpool: Carpool,
     calls: BTreeMap<Id, Arc<Call>>,
     /// Send a batch even if it is empty.
     touch: bool,
@@ -95,7 +98,8 @@ impl State {
     pub(crate) fn tick(&mut self) -> Option<Duration> {
         while let Some((timer, alarm)) = self.timers.pop_due(self.now) {
             match timer {
-                _ if !counts(&self.claims, &self.tickets, timer, alarm) => {}
+                _ if !counts(&self.claims, &self.tickets, &self.carpool, timer, alarm) => {}
+                Timer::Carpool => self.carpool.depart(),
                 Timer::Claim(id) => self.claim_alarm(id),
                 Timer::Ticket(id) => self.ticket_alarm(id),
             }
@@ -127,9 +131,9 @@ impl State {
     }
 
     fn prune_timers(&mut self) {
-        let Self { claims, tickets, timers, .. } = self;
+        let Self { claims, tickets, timers, carpool, .. } = self;
         timers.prune(claims.len() + tickets.len(), |timer, alarm| {
-            counts(claims, tickets, timer, alarm)
+            counts(claims, tickets, carpool, timer, alarm)
         });
     }
 
@@ -154,10 +158,12 @@ impl State {
 fn counts(
     claims: &HashMap<Id, Claim>,
     tickets: &HashMap<Id, Ticket>,
+    carpool: &Carpool,
     timer: Timer,
     alarm: Alarm,
 ) -> bool {
     match timer {
+        Timer::Carpool => carpool.alarm == alarm,
         Timer::Claim(id) => claims.get(&id).is_some_and(|claim| claim.alarm == alarm),
         Timer::Ticket(id) => tickets.get(&id).is_some_and(|ticket| ticket.alarm == alarm),
     }

@@ -152,7 +152,12 @@ impl State {
                 self.refuse(id, Error::Recovering { remaining });
                 return self.lose(id, Loss::Gone);
             }
-            (Outcome::Waiting(look), _) => ticket.ask_at = ticket.ask_at.min(now + look),
+            (Outcome::Waiting(look), grant) => {
+                ticket.ask_at = ticket.ask_at.min(now + look);
+                if grant.is_none() {
+                    self.carpool.queued(id, &ticket.terms);
+                }
+            }
             (Outcome::Refused(error), _) => {
                 ticket.sent = false;
                 return self.refuse(id, error);
@@ -252,6 +257,7 @@ impl State {
 
     pub(super) fn remove_ticket(&mut self, id: Id) -> Option<Ticket> {
         let mut ticket = self.tickets.remove(&id)?;
+        self.carpool.left_queue(id);
         let riders = ticket.unboard(&mut self.boarding);
         self.reboard(riders, &ticket.terms);
         Some(ticket)
@@ -269,6 +275,9 @@ impl State {
                 self.renewals.push_back(id);
             } else {
                 self.acquires.push_back(id);
+                if ticket.weight < ticket.terms.limit && !ticket.terms.mode.is_try() {
+                    self.carpool.offer(&ticket.terms.name, self.now, &mut self.timers);
+                }
             }
         }
         let ask_at = if ticket.lost || ticket.asking { Time::NEVER } else { ticket.ask_at };
@@ -308,6 +317,7 @@ impl State {
     fn begin_turn(&mut self, id: Id) {
         let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
         ticket.turn_ends = self.now + LONGEST_TURN;
+        self.carpool.left_queue(id);
         if ticket.riders.len() == 1 {
             return ticket.stop_boarding(&mut self.boarding);
         }

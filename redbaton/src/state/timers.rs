@@ -12,6 +12,7 @@ use crate::ops::Id;
 pub(super) enum Timer {
     Ticket(Id),
     Claim(Id),
+    Carpool,
 }
 
 /// When a timer is set for, kept by its owner.
@@ -20,6 +21,12 @@ pub(super) struct Alarm(Time);
 
 impl Alarm {
     pub(super) const OFF: Self = Self(Time::NEVER);
+}
+
+impl Default for Alarm {
+    fn default() -> Self {
+        Self::OFF
+    }
 }
 
 #[derive(Default)]
