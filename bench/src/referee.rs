@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::future::poll_fn;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::task::Poll;
 use std::thread;
 use std::time::Instant;
 
@@ -53,7 +51,8 @@ impl Referee {
         }
         let hold = self.shape.hold;
         if hold.is_zero() {
-            let_others_run().await;
+            // Gives an overlap the chance to show. Tokio's `yield_now` would add a system call.
+            futures_lite::future::yield_now().await;
         } else {
             // Tokio's timer rounds up to a millisecond, which the JVM's and Go's holds would not.
             tokio::task::spawn_blocking(move || thread::sleep(hold)).await?;
@@ -67,19 +66,6 @@ impl Referee {
     fn counter(&self, name: usize) -> Result<&AtomicU32> {
         Ok(self.shares_taken.get_atomic_ref(name * STRIDE)?)
     }
-}
-
-/// Gives an overlap the chance to show. Tokio's `yield_now` would add a system call.
-async fn let_others_run() {
-    let mut yielded = false;
-    poll_fn(|context| {
-        if std::mem::replace(&mut yielded, true) {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }
 
 #[cfg(test)]

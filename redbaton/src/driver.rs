@@ -21,6 +21,8 @@ use crate::wire::request::Session;
 
 /// With two, the client fills one batch while the server runs the other.
 const BATCHES_IN_FLIGHT: usize = 2;
+/// A batch in flight that is no larger holds nothing back.
+const SMALL_BATCH: usize = 8;
 
 /// What all of a client's drivers share.
 pub(crate) struct Fleet {
@@ -115,7 +117,7 @@ impl Driver {
         let mut replies = FuturesOrdered::new();
         loop {
             while self.in_flight.len() < BATCHES_IN_FLIGHT
-                && let Some(batch) = self.lane.with(State::next_batch)
+                && let Some(batch) = self.next_batch()
             {
                 replies.push_back(link.send(&mut self.session, &batch));
                 self.in_flight.push_back(batch);
@@ -140,6 +142,14 @@ impl Driver {
                 () = self.lane.unsent.notified(), if self.in_flight.len() < BATCHES_IN_FLIGHT => {}
             }
         }
+    }
+
+    /// A script call costs as much as many operations, so one that is much smaller than the batch
+    /// in flight waits for that to return, and grows meanwhile.
+    fn next_batch(&self) -> Option<Batch> {
+        let least = self.in_flight.front().map(Batch::len).filter(|&ahead| ahead > SMALL_BATCH);
+        self.lane
+            .with(|state| (state.unsent() >= least.unwrap_or(0)).then(|| state.next_batch())?)
     }
 
     /// Asked on receipt, since a delayed batch runs long after it was sent.

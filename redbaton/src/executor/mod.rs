@@ -168,6 +168,9 @@ impl Shared {
             self.host_polled.store(true, Ordering::Relaxed);
             self.poll().await;
             self.bell.host.notified().await;
+            // A multi-thread runtime runs a woken task next, ahead of those whose operations could
+            // share its batch. Tokio's own `yield_now` would add a system call.
+            futures_lite::future::yield_now().await;
         }
     }
 

@@ -15,9 +15,12 @@ use crate::telemetry;
 const TOUCH_PATIENCE: Duration = Duration::from_secs(5);
 
 impl State {
+    pub(crate) fn unsent(&self) -> usize {
+        self.renewals.len() + self.releases.len() + self.acquires.len() + self.calls.len()
+    }
+
     pub(crate) fn has_unsent(&self) -> bool {
-        let queued = self.renewals.len() + self.releases.len() + self.acquires.len();
-        self.touch || queued + self.calls.len() > self.carpool.waiting
+        self.touch || self.unsent() > self.carpool.waiting
     }
 
     /// Asks for a batch to be sent even if there is nothing to put in it.
