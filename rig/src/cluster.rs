@@ -123,6 +123,8 @@ impl Cluster {
             let (nodes, partner) = (view("NODES"), self.partner_of(node));
             view("INFO").contains("cluster_state:ok")
                 && nodes.matches("slave").count() == SHARDS
+                // A node that does not know a replica's primary refuses it a vote.
+                && !nodes.contains("slave -")
                 && !nodes.contains("fail")
                 && (node.is_linked_to(partner) || partner.is_linked_to(node))
                 && slot_map(node) == slot_map(&self.nodes[0])
