@@ -31,7 +31,7 @@ impl<'a> Site<'a> {
     /// Empties the servers, so that no run pays for an earlier one, and readies the namespace.
     pub(crate) fn reset(&self, query: &str) -> Result<Client> {
         self.primaries.iter().for_each(|primary| primary.flush());
-        Ok(Client::init(format!("{}{query}", self.url)).block()?)
+        Ok(Client::force_init(format!("{}{query}", self.url)).block()?)
     }
 
     /// The seconds that each primary has used so far.

@@ -39,7 +39,7 @@ async fn until(what: &str, condition: impl AsyncFn() -> bool) {
 
 async fn commands_per_cycle() {
     let server = Server::real(&[]);
-    let client = Client::init(server.url()).await.unwrap();
+    let client = Client::force_init(server.url()).await.unwrap();
     let cycles = async |tasks: usize, names: usize| {
         server.query::<()>(&["CONFIG", "RESETSTAT"]);
         let task = async |task: usize| {
@@ -62,7 +62,7 @@ async fn commands_per_cycle() {
 
 async fn a_hundred_thousand_locks_with_a_waiter_each() {
     let server = Server::real(&[]);
-    let holder = Client::init(server.url()).await.unwrap();
+    let holder = Client::force_init(server.url()).await.unwrap();
     let waiter = Client::connect(server.url()).await.unwrap();
     let used = || server.info_number("memory", "used_memory") as usize;
     let fields = || server.query::<usize>(&["HLEN", "redbaton:{0}"]);
@@ -106,7 +106,7 @@ async fn a_hundred_thousand_locks_with_a_waiter_each() {
 
 async fn pending_work_is_bounded() {
     let server = Server::real(&[]);
-    let client = Client::init(server.url()).await.unwrap();
+    let client = Client::force_init(server.url()).await.unwrap();
     let mutex = client.mutex("x");
     let holder = mutex.lock().await.unwrap();
     let mut waits: Vec<_> = (1..MAX_PENDING).map(|_| mutex.lock().into_future()).collect();

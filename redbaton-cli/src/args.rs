@@ -71,7 +71,11 @@ pub(crate) enum Command {
     #[command(after_help = help::DOCTOR)]
     Doctor(Output),
     /// Make a new namespace ready at once, skipping its first grace
-    Init,
+    Init {
+        /// Skip the checks for earlier use. On a namespace in use, this can admit a second holder
+        #[arg(long)]
+        force: bool,
+    },
     /// Take a lock or permits for a fixed time, and print the hold's id
     #[command(after_help = help::ACQUIRE)]
     Acquire(Acquire),

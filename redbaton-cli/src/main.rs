@@ -52,7 +52,7 @@ fn execute(Args { url, command }: Args) -> Outcome {
             Command::Top { pattern, interval } => top::run(url, &pattern, interval).await,
             Command::Break { name, token } => breaking::run(url, &name, token).await,
             Command::Doctor(output) => doctor::run(url, output).await,
-            Command::Init => server::init(url).await,
+            Command::Init { force } => server::init(url, force).await,
             Command::Acquire(args) => detached::acquire(url, args).await,
             Command::Extend { id, lifetime } => detached::extend(url, &id, lifetime).await,
             Command::Release { id } => detached::release(url, &id).await,

@@ -20,8 +20,10 @@ pub(crate) async fn connect_foreign(url: Option<&str>) -> Outcome<foreign::Clien
     Ok(foreign::Client::connect(shared(url)?).await?)
 }
 
-pub(crate) async fn init(url: Option<&str>) -> Outcome {
-    match Client::init(shared(url)?).await?.grace() {
+pub(crate) async fn init(url: Option<&str>, force: bool) -> Outcome {
+    let url = shared(url)?;
+    let client = if force { Client::force_init(url).await? } else { Client::init(url).await? };
+    match client.grace() {
         None => say("the namespace is ready"),
         Some(left) => say(format_args!("the namespace is in a grace for {}", rounded(left))),
     }

@@ -66,6 +66,22 @@ impl Client {
         Self::start(Config::parse(url.as_ref())?, Start::Init).await
     }
 
+    /// Creates a missing namespace ready at once, for tests and throwaway servers.
+    ///
+    /// This asserts that nobody holds a lock in it: after a flush or a restart it could admit a
+    /// second holder. It does not shorten a grace that has begun.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`connect`](Self::connect).
+    ///
+    /// # Cancel safety
+    ///
+    /// If cancelled, the namespace may have been created.
+    pub async fn force_init(url: impl AsRef<str>) -> Result<Self> {
+        Self::start(Config::parse(url.as_ref())?, Start::Init).await
+    }
+
     /// Deletes the namespace at `url` with all that is in it, which needs the right to `DEL`.
     ///
     /// To clients that still use it this is a flush: holders are told, and a grace follows. Stop

@@ -163,7 +163,7 @@ impl Simulation {
                 StaleFailover => *server = self.fail_over(server, rng).await,
                 RestartWithoutGrace => {
                     server.restart();
-                    Client::init(self.url(&server.url())).await.expect("the server is up");
+                    Client::force_init(self.url(&server.url())).await.expect("the server is up");
                 }
             }
         }

@@ -17,7 +17,7 @@ async fn every_example_succeeds() {
     for source in fs::read_dir(sources).expect("cannot list the examples") {
         let binary = binaries.join(source.unwrap().path().file_stem().unwrap());
         let server = rig::Server::real(&[]);
-        let client = redbaton::Client::init(&server.url()).await.unwrap();
+        let client = redbaton::Client::force_init(&server.url()).await.unwrap();
         client.close().await.unwrap();
 
         let mut example = Command::new(&binary);

@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn threads_use_every_primitive_without_a_runtime() {
     let server = rig::Server::start();
-    let client = Client::init(server.direct_url()).block().unwrap();
+    let client = Client::force_init(server.direct_url()).block().unwrap();
     let (latch, count) = (client.latch("all"), std::sync::Mutex::new(0));
     latch.create(4, FOREVER).block().unwrap();
     std::thread::scope(|scope| {

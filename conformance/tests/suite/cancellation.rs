@@ -113,7 +113,7 @@ fn a_guard_outlives_its_runtime_and_its_client() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let url = server.url() + "?max_lease=1500ms";
     let guard = runtime
-        .block_on(async { Client::init(&url).await.unwrap().mutex("x").lock().await })
+        .block_on(async { Client::force_init(&url).await.unwrap().mutex("x").lock().await })
         .unwrap();
     drop(runtime);
     std::thread::sleep(L + ms(200));

@@ -109,7 +109,7 @@ async fn credentials_databases_and_sockets_work_and_wrong_ones_are_denied() {
     server.query::<()>(&["CONFIG", "SET", "requirepass", "hunter2"]);
     let (at, socket) = (format!("127.0.0.1:{}", server.port()), server.dir().join("redis.sock"));
 
-    let client = Client::init(format!("redis://:hunter2@{at}/3")).await.unwrap();
+    let client = Client::force_init(format!("redis://:hunter2@{at}/3")).await.unwrap();
     let guard = client.mutex("x").lock().await.unwrap();
     assert!(!format!("{client:?} {guard:?} {:?}", client.mutex("x")).contains("hunter2"));
     for same in [
@@ -121,7 +121,7 @@ async fn credentials_databases_and_sockets_work_and_wrong_ones_are_denied() {
     }
     for apart in [format!("redis://:hunter2@{at}"), format!("redis://:hunter2@{at}/3?namespace=b")]
     {
-        drop(Client::init(&apart).await.unwrap().mutex("x").try_lock().await.unwrap());
+        drop(Client::force_init(&apart).await.unwrap().mutex("x").try_lock().await.unwrap());
     }
     for denied in [format!("redis://{at}"), format!("redis://:hunter3@{at}")] {
         let error = Client::connect(&denied).await.unwrap_err();
@@ -135,8 +135,8 @@ async fn foreign_keys_in_the_namespace_are_refused_and_left_alone() {
     let server = Server::real(&[]);
     server.query::<()>(&["SET", BUCKET, "mine"]);
     server.query::<()>(&["HSET", "hash:{0}", "mine", "1"]);
-    assert_invalid(Client::init(server.url()).await, "not redbaton's");
-    assert_invalid(Client::init(server.url() + "?namespace=hash").await, "not redbaton's");
+    assert_invalid(Client::force_init(server.url()).await, "not redbaton's");
+    assert_invalid(Client::force_init(server.url() + "?namespace=hash").await, "not redbaton's");
     assert_invalid(Client::delete_namespace(server.url()).await, "not redbaton's");
     Client::delete_namespace(server.url() + "?namespace=hash").await.unwrap();
     assert_eq!(server.query::<String>(&["GET", BUCKET]), "mine");
@@ -146,7 +146,7 @@ async fn foreign_keys_in_the_namespace_are_refused_and_left_alone() {
 #[tokio::test]
 async fn clients_must_agree_on_the_layout_until_the_namespace_is_deleted() {
     let bed = Bed::new(L).await;
-    assert_invalid(Client::init(bed.server.url()).await, "max_lease=1500ms");
+    assert_invalid(Client::force_init(bed.server.url()).await, "max_lease=1500ms");
     bed.client.close().await.unwrap();
     Client::delete_namespace(bed.server.url()).await.unwrap();
     Client::connect(bed.server.url()).await.unwrap();

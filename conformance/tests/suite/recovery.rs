@@ -29,7 +29,7 @@ async fn a_grace_is_not_busy_and_init_does_not_end_it() {
     let bed = Bed::new(FOREVER).await;
     let _holder = bed.client.mutex("x").lock().await.unwrap();
     bed.server.flush();
-    let client = Client::init(bed.server.direct_url() + &bed.query).await.unwrap();
+    let client = Client::force_init(bed.server.direct_url() + &bed.query).await.unwrap();
     assert!(client.grace().is_some());
     assert!(matches!(client.mutex("x").try_lock().await, Err(Error::Recovering { .. })));
     assert!(matches!(

@@ -64,7 +64,7 @@ fn a_client_outlives_the_runtime_that_connected() {
     for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
         let proxy = server.proxy();
         let client = builder.enable_all().build().unwrap().block_on(async {
-            let client = Client::init(proxy.url()).await.unwrap();
+            let client = Client::force_init(proxy.url()).await.unwrap();
             keep_busy(&client).await;
             client
         });
@@ -76,12 +76,12 @@ fn a_client_outlives_the_runtime_that_connected() {
 #[test]
 fn a_runtime_without_io_only_goes_without_the_loan() {
     let server = rig::Server::start();
-    beside(async move { keep_busy(&Client::init(server.url()).await.unwrap()).await });
+    beside(async move { keep_busy(&Client::force_init(server.url()).await.unwrap()).await });
 }
 
 #[tokio::test]
 async fn a_dropped_client_leaves_no_task_on_the_runtime() {
     let server = rig::Server::start();
-    keep_busy(&Client::init(server.url()).await.unwrap()).await;
+    keep_busy(&Client::force_init(server.url()).await.unwrap()).await;
     until(async || tokio::runtime::Handle::current().metrics().num_alive_tasks() == 0).await;
 }

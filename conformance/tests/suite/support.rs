@@ -32,7 +32,7 @@ impl Bed {
     pub(crate) async fn new(lease: Duration) -> Self {
         let server = Server::start();
         let query = format!("?max_lease={}ms&failover_overlap=200ms", lease.as_millis());
-        let client = Client::init(server.direct_url() + &query).await.unwrap();
+        let client = Client::force_init(server.direct_url() + &query).await.unwrap();
         Self { server, client, query }
     }
 

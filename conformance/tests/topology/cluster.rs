@@ -32,7 +32,7 @@ fn lock_many(client: &Client, names: impl Iterator<Item = usize>) -> Vec<Guard> 
 #[test]
 fn buckets_are_spread_and_only_a_hand_off_is_published() {
     let cluster = Cluster::start();
-    let holder = Client::init(cluster.url()).block().unwrap();
+    let holder = Client::force_init(cluster.url()).block().unwrap();
     let rival = Client::connect(cluster.nodes[4].relay.url()).block().unwrap();
     for node in cluster.primaries() {
         assert!((20..=23).contains(&buckets(node).len()));

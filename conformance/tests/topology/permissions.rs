@@ -44,7 +44,7 @@ fn every_command_in_the_published_line_is_needed() {
 }
 
 async fn hand_off(url: String) -> Result<()> {
-    let (holder, rival) = (Client::init(&url).await?, Client::connect(&url).await?);
+    let (holder, rival) = (Client::force_init(&url).await?, Client::connect(&url).await?);
     let (guard, mutex) = (holder.mutex("lock").lock().await?, rival.mutex("lock"));
     let release = async {
         // The answer to a try shows that the wait has arrived.

@@ -20,7 +20,7 @@ pub(crate) fn brief(url: &str) -> String {
 
 /// Two clients of a new namespace.
 pub(crate) fn clients(url: &str) -> [Client; 2] {
-    [Client::init(url).block().unwrap(), Client::connect(url).block().unwrap()]
+    [Client::force_init(url).block().unwrap(), Client::connect(url).block().unwrap()]
 }
 
 #[track_caller]

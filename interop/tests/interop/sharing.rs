@@ -79,7 +79,7 @@ fn rust_is_woken_as_promptly_after_an_unsubscription() {
 fn a_holder_of_both_locks_excludes_old_and_new_services() {
     check(Site::all().iter().flat_map(|site| Case::redisson(site, "rlock", "rlock")), |case| {
         let url = format!("{}?namespace=for-{}", case.site.url, case.name);
-        let [moving, moved] = [(); 2].map(|()| Client::init(&url).block().unwrap());
+        let [moving, moved] = [(); 2].map(|()| Client::force_init(&url).block().unwrap());
         let java = case.actor(case.second, LONG_LEASE);
         let old = moving.foreign().rlock(&case.name).lock().block().unwrap();
         let new = moving.mutex(&case.name).lock().block().unwrap();

@@ -24,7 +24,7 @@ const STORY_LIMIT: Duration = Duration::from_secs(120);
 pub(crate) async fn run(url: Option<&str>) -> Outcome {
     let mut signals = Signals::catch_ending()?;
     let stage = signals.interrupt(Stage::find(url)).await?;
-    let mut clients = vec![Client::init(stage.url()).await?];
+    let mut clients = vec![Client::force_init(stage.url()).await?];
     let performance = async {
         while clients.len() < CLIENTS {
             clients.push(Client::connect(stage.url()).await?);

@@ -68,7 +68,7 @@ fn one_of_several_holders_is_chosen_by_its_token() {
 fn holder_that_does_not_let_go_is_told_and_outwaited() {
     let mut world = World::without_init(&[]);
     world.url += "?max_lease=3s";
-    let client = Client::init(&world.url).block().unwrap();
+    let client = Client::force_init(&world.url).block().unwrap();
     let guard = client.mutex("deaf").lock().block().unwrap();
     world.call("acquire --lifetime 1h detached").exits(0);
     for name in ["deaf", "detached"] {

@@ -57,7 +57,7 @@ fn checks_everything_and_writes_nothing() {
     assert_finds(&world, "", "warning layout", "not set up");
     assert_eq!(writes(&world.server), 0);
 
-    world.call("init").exits(0);
+    world.call("init --force").exits(0);
     let before = writes(&world.server);
     assert_healthy(&world);
     let checks = "reachability,round trip,version,topology,eviction,persistence,rights,pub/sub,\
@@ -120,7 +120,7 @@ fn finds_missing_rights() {
 fn finds_a_grace_that_is_due_or_in_progress() {
     let mut world = World::without_init(&[]);
     world.url += "?failover_overlap=10m";
-    world.call("init").exits(0);
+    world.call("init --force").exits(0);
     configure(&world, "SAVE");
     world.server.restart();
     assert_finds(&world, "", "warning grace", "restarted");

@@ -110,7 +110,7 @@ fn healthy_job_is_undisturbed_for_three_leases_and_a_cut_connection() {
     let world = World::new();
     let proxy = world.server.proxy();
     let url = format!("--url {}?namespace=short&max_lease=3s", proxy.url());
-    world.call(&format!("{url} init")).exits(0);
+    world.call(&format!("{url} init --force")).exits(0);
     let holder = world.run(&format!("{url} --max-hold 1h x"), "echo >started; sleep 9");
     world.await_line("started");
     proxy.cut();

@@ -154,7 +154,7 @@ fn wrong_password_exits_77_and_no_password_is_ever_shown() {
         let process = Process::start(world.command(words).env("REDBATON_URL", &wrong));
         process.exits(status).never_shows("hunter2");
     }
-    world.call(&format!("--url {} init", url("right"))).exits(0);
+    world.call(&format!("--url {} init --force", url("right"))).exits(0);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn ordinary_spellings_of_a_url_work_or_name_the_cause() {
     let address = format!("127.0.0.1:{}", world.server.port());
     let login = format!(":p%40ss%2Fw%23rd@{address}");
     let ls = |url: &str| Process::start(world.command("ls").env("REDBATON_URL", url));
-    world.call(&format!("init --url redis://{login}")).exits(0);
+    world.call(&format!("init --force --url redis://{login}")).exits(0);
     for url in [
         format!("REDIS://{login}/"),
         format!(" valkey://default{login}/0\n"),

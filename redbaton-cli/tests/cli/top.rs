@@ -130,7 +130,7 @@ fn owns_up_to_a_missing_namespace_an_outage_and_a_grace() {
     world.url += "?failover_overlap=10m";
     let top = Window::open(&world, &[], "top -d 50ms");
     top.shows(&["does not exist"]);
-    world.call("init").exits(0);
+    world.call("init --force").exits(0);
     top.shows(&["0 names"]);
     world.server.stop();
     top.shows(&["out of date"]);

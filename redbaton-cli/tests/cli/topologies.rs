@@ -10,7 +10,7 @@ use crate::world::World;
 
 fn exercise<S>(world: &World<S>) {
     world.call("ls").exits(0).says("does not exist");
-    world.call("init").exits(0);
+    world.call("init --force").exits(0);
     assert_healthy(world);
     world.call("doctor").exits(0).shows("the replica");
 

@@ -69,7 +69,7 @@ fn wait_limit_ends_in_a_grace_and_init_does_not_shorten_it() {
     let world = World::without_init(&[]);
     let url = format!("--url {}?failover_overlap=10m", world.server.url());
     world.run(&format!("{url} -w 0.2 x"), "echo ran").exits(75).says("grace").prints("");
-    world.call(&format!("{url} init")).exits(0).says("grace");
+    world.call(&format!("{url} init --force")).exits(0).says("grace");
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl World {
     /// A real server with its default namespace ready.
     pub(crate) fn new() -> Self {
         let world = Self::without_init(&[]);
-        world.call("init").exits(0);
+        world.call("init --force").exits(0);
         world
     }
 

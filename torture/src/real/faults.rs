@@ -99,7 +99,9 @@ impl Fault {
             RestartWithoutGrace => {
                 front.partition(Callers::All, Way::Both);
                 primary.restart();
-                Client::init(with_settings(&primary.url())).block().expect("the server is up");
+                Client::force_init(with_settings(&primary.url()))
+                    .block()
+                    .expect("the server is up");
                 front.cut();
                 front.heal();
             }

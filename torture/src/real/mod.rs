@@ -66,7 +66,8 @@ impl Run {
         crowd: usize,
     ) -> Self {
         let site = Site::start(topology);
-        let auditor = Client::init(with_settings(&site.url())).block().expect("cannot connect");
+        let auditor =
+            Client::force_init(with_settings(&site.url())).block().expect("cannot connect");
         Self { site, rng, control, crowd, auditor, deck: Vec::new() }
     }
 

@@ -84,7 +84,7 @@ struct Subject {
 impl Subject {
     fn new(topology: Topology) -> Self {
         let site = Site::start(topology);
-        Self { client: Client::init(site.url()).block().expect("cannot connect"), site }
+        Self { client: Client::force_init(site.url()).block().expect("cannot connect"), site }
     }
 
     fn contender(&self) -> Process {
