@@ -3,9 +3,11 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::info::Info;
 use crate::resp::Reply;
 use crate::script::Scripts;
 use crate::store::{Outbox, Store};
@@ -58,6 +60,7 @@ impl Engine {
         let reply = match (&name.to_ascii_uppercase()[..], args) {
             (b"HELLO", _) => Reply::Array(["mode", "standalone"].map(Reply::text).into()),
             (b"PING", []) => Reply::text("PONG"),
+            (b"WAIT", [_, _]) => Reply::Integer(0),
             (b"SUBSCRIBE", [channel]) => {
                 self.store.lock().listeners.insert(channel.clone(), connection);
                 Reply::Push(vec![Reply::text("subscribe"), Reply::text(channel), Reply::Integer(1)])
@@ -79,14 +82,16 @@ impl Engine {
 
     pub(crate) fn flush(&mut self) {
         self.pristine = false;
-        self.store.lock().hashes.clear();
+        let mut store = self.store.lock();
+        store.hashes.clear();
+        store.info.flushes += 1;
     }
 
     pub(crate) fn restart(&mut self) {
         self.stop();
         self.flush();
         self.scripts.flush();
-        self.store.lock().change_identity();
+        self.store.lock().info = Info::new();
         self.start();
     }
 
@@ -99,6 +104,12 @@ impl Engine {
 
     pub(crate) fn start(&mut self) {
         self.stopped = false;
+    }
+
+    pub(crate) fn change_time(&mut self, change: impl FnOnce(Duration) -> Duration) {
+        let mut store = self.store.lock();
+        let time = change(store.time());
+        store.set_time(time);
     }
 
     pub(crate) fn fields(&self, key: &[u8]) -> usize {

@@ -18,6 +18,7 @@
 //! It excludes only clients in the same process, and knows only the commands that redbaton sends.
 
 mod engine;
+mod info;
 mod pack;
 mod resp;
 mod route;
@@ -27,6 +28,7 @@ mod store;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 use std::{fmt, io};
 
 use parking_lot::Mutex;
@@ -71,7 +73,7 @@ impl Server {
         format!("memory://{}", self.name)
     }
 
-    /// Opens a connection that speaks RESP3.
+    /// Opens a connection that speaks RESP3. Text and numbers look the same to a RESP2 caller.
     ///
     /// # Errors
     ///
@@ -82,6 +84,15 @@ impl Server {
     /// Panics outside a Tokio runtime.
     pub fn connect(&self) -> io::Result<DuplexStream> {
         Arc::clone(&self.path).connect()
+    }
+
+    /// Connects to another node of a simulated deployment, or to this one if there is no port.
+    #[doc(hidden)]
+    pub fn connect_to(&self, port: Option<u16>) -> io::Result<DuplexStream> {
+        match port {
+            Some(port) => self.path.peer(port).ok_or(io::ErrorKind::ConnectionRefused)?.connect(),
+            None => self.connect(),
+        }
     }
 
     /// Returns an id for a new client. Unlike random ones, these make every run of a test alike.
@@ -125,6 +136,16 @@ impl Server {
     /// Ends an outage.
     pub fn start(&self) {
         self.path.engine().lock().start();
+    }
+
+    /// Steps the server's clock forward. Tokio's clock, and so the clients', is not affected.
+    pub fn step_clock_forward(&self, by: Duration) {
+        self.path.engine().lock().change_time(|time| time.saturating_add(by));
+    }
+
+    /// Steps the server's clock back, though not past the Unix epoch.
+    pub fn step_clock_back(&self, by: Duration) {
+        self.path.engine().lock().change_time(|time| time.saturating_sub(by));
     }
 
     /// Counts the fields of the hash at `key`, for finding leaks.

@@ -1,5 +1,6 @@
 //! The network between clients and a server.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,6 +81,8 @@ pub(crate) struct Path {
 /// Connections are numbered from 1, and each fault applies to those up to some number.
 struct State {
     engine: Arc<Mutex<Engine>>,
+    /// The ways to other nodes, by port, of those who came this way.
+    peers: BTreeMap<u16, Arc<Path>>,
     delay: Duration,
     refusing: bool,
     opened: u64,
@@ -93,6 +96,7 @@ impl Path {
     pub(crate) fn to(engine: Arc<Mutex<Engine>>) -> Self {
         let state = State {
             engine,
+            peers: BTreeMap::new(),
             delay: Duration::ZERO,
             refusing: false,
             opened: 0,
@@ -106,6 +110,10 @@ impl Path {
 
     pub(crate) fn engine(&self) -> Arc<Mutex<Engine>> {
         Arc::clone(&self.state.lock().engine)
+    }
+
+    pub(crate) fn peer(&self, port: u16) -> Option<Arc<Self>> {
+        self.state.lock().peers.get(&port).cloned()
     }
 
     pub(crate) fn connect(self: Arc<Self>) -> io::Result<DuplexStream> {

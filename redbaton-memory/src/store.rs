@@ -1,12 +1,12 @@
 //! Hashes, channels, the clock and the server's identity: all that a script can reach.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use crate::info::Info;
 use crate::resp::Reply;
 
 pub(crate) type Outbox = mpsc::UnboundedSender<Vec<u8>>;
@@ -17,8 +17,9 @@ pub(crate) struct Store {
     pub(crate) connections: BTreeMap<u64, Outbox>,
     /// Channels are inboxes, so each has one listener.
     pub(crate) listeners: BTreeMap<Vec<u8>, u64>,
-    identity: u64,
-    born: (Instant, Duration),
+    pub(crate) info: Info,
+    /// When the clock was last set, and to what time since the Unix epoch.
+    clock: (Instant, Duration),
 }
 
 impl Store {
@@ -26,24 +27,26 @@ impl Store {
         // Whole seconds, so that a test under paused time sees the same milliseconds on every run.
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let since_epoch = Duration::from_secs(since_epoch.as_secs());
-        let mut store = Self {
+        Self {
             hashes: BTreeMap::new(),
             connections: BTreeMap::new(),
             listeners: BTreeMap::new(),
-            identity: 0,
-            born: (Instant::now(), since_epoch),
-        };
-        store.change_identity();
-        store
+            info: Info::new(),
+            clock: (Instant::now(), since_epoch),
+        }
     }
 
     pub(crate) fn fork(&self) -> Self {
-        Self { hashes: self.hashes.clone(), born: self.born, ..Self::new() }
+        let info = self.info.successor();
+        Self { hashes: self.hashes.clone(), info, clock: self.clock, ..Self::new() }
     }
 
-    pub(crate) fn change_identity(&mut self) {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        self.identity = NEXT.fetch_add(1, Ordering::Relaxed);
+    pub(crate) fn time(&self) -> Duration {
+        self.clock.1.saturating_add(self.clock.0.elapsed())
+    }
+
+    pub(crate) fn set_time(&mut self, since_epoch: Duration) {
+        self.clock = (Instant::now(), since_epoch);
     }
 
     pub(crate) fn send(&self, connection: u64, reply: &Reply) -> bool {
@@ -67,6 +70,9 @@ impl Store {
                 None => 0,
             }),
             (b"HLEN", [key]) => Reply::count(self.hashes.get(key).map_or(0, Hash::len)),
+            (b"EXISTS", [key]) => {
+                Reply::Integer(self.hashes.get(key).is_some_and(|hash| !hash.is_empty()).into())
+            }
             (b"HKEYS", [key]) => {
                 let fields = self.hashes.get(key).into_iter().flat_map(Hash::keys);
                 Reply::Array(fields.map(Reply::text).collect())
@@ -76,15 +82,11 @@ impl Store {
             }
             (b"DEL", [key]) => Reply::count(self.hashes.remove(key).into_iter().len()),
             (b"TIME", []) => {
-                let now = self.born.1 + self.born.0.elapsed();
+                let now = self.time();
                 let parts = [now.as_secs(), now.subsec_micros().into()];
                 Reply::Array(parts.map(|part| Reply::text(part.to_string())).into())
             }
-            (b"INFO", _) => Reply::text(format!(
-                "run_id:{0:040x}\r\nrole:master\r\nmaster_replid:{0:040x}\r\n\
-                 master_replid2:{1:040x}\r\n",
-                self.identity, 0
-            )),
+            (b"INFO", sections) => Reply::text(self.info.report(sections)),
             (b"PUBLISH", [channel, message]) => {
                 let push = Reply::Push([b"message", &channel[..], message].map(Reply::text).into());
                 let listener = self.listeners.get(channel);

@@ -46,6 +46,7 @@ pub(crate) fn check(history: &[Event]) -> Verdict {
                 stores.entry(&span.share.name).or_default().write(span, &mut verdict);
             }
             Event::Fault { ref name, .. } => *verdict.faults.entry(name.clone()).or_default() += 1,
+            Event::Harmed { .. } => {}
             Event::Wrong(ref what) => verdict.violations.push(what.clone()),
         }
     }

@@ -22,6 +22,15 @@ pub(crate) struct Share {
     pub(crate) capacity: u64,
 }
 
+/// What a fault does that voids some promises. A mere failover is none of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Harm {
+    /// A flush, an eviction, or the restart of a server that had data.
+    DataLoss,
+    ClockForward,
+    ClockBack,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
     /// Recorded after a grant. The token is 0 if there is none, or if an earlier hold had it.
@@ -46,6 +55,12 @@ pub(crate) enum Event {
         at: Time,
         name: String,
     },
+    /// The harm was done at some time in this span.
+    Harmed {
+        from: Time,
+        until: Time,
+        harm: Harm,
+    },
     /// A violation that takes no history to see.
     Wrong(String),
 }
@@ -59,6 +74,7 @@ impl fmt::Display for Event {
             Self::Promised { hold, until } => write!(f, "promised {hold} {until}"),
             Self::Released { hold, at } => write!(f, "released {hold} {at}"),
             Self::Fault { at, name } => write!(f, "fault {at} {name}"),
+            Self::Harmed { from, until, harm } => write!(f, "harmed {from} {until} {harm:?}"),
             Self::Wrong(what) => write!(f, "wrong {}", what.replace('\n', " ")),
         }
     }
@@ -79,6 +95,13 @@ impl Event {
             ["promised", _, _] => Self::Promised { hold: number(1)?, until: number(2)? },
             ["released", _, _] => Self::Released { hold: number(1)?, at: number(2)? },
             ["fault", _, name] => Self::Fault { at: number(1)?, name: name.to_owned() },
+            ["harmed", _, _, harm] => Self::Harmed {
+                from: number(1)?,
+                until: number(2)?,
+                harm: [Harm::DataLoss, Harm::ClockForward, Harm::ClockBack]
+                    .into_iter()
+                    .find(|known| format!("{known:?}") == harm)?,
+            },
             ["wrong", ref what @ ..] => Self::Wrong(what.join(" ")),
             _ => return None,
         })
@@ -147,6 +170,17 @@ impl Journal {
 
     pub(crate) fn fault(&self, fault: impl fmt::Debug) {
         self.record(Event::Fault { at: self.now(), name: format!("{fault:?}") });
+    }
+
+    /// Runs `fault`, and records that it does `harm` at some time while it runs.
+    ///
+    /// It must last until the harm has reached every server that it will, as a flush reaches the
+    /// replicas. A failover between servers whose clocks differ is a step too.
+    pub(crate) fn harm<T>(&self, harm: Harm, fault: impl FnOnce() -> T) -> T {
+        let from = self.now();
+        let output = fault();
+        self.record(Event::Harmed { from, until: self.now(), harm });
+        output
     }
 
     pub(crate) fn wrong(&self, what: impl Into<String>) {

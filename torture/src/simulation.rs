@@ -11,7 +11,7 @@ use redbaton::memory::{Route, Server};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::history::{Event, Journal};
+use crate::history::{Event, Harm, Journal};
 use crate::workload::{PATIENCE, Task, audit};
 
 const LEASE: Duration = Duration::from_millis(400);
@@ -153,8 +153,8 @@ impl Simulation {
                 if without_grace { RestartWithoutGrace } else { faults[rng.usize(..faults.len())] };
             self.journal.fault(fault);
             match fault {
-                Flush => server.flush(),
-                RestartEmpty => server.restart(),
+                Flush => self.journal.harm(Harm::DataLoss, || server.flush()),
+                RestartEmpty => self.journal.harm(Harm::DataLoss, || server.restart()),
                 ServerOutage => {
                     server.stop();
                     pause(rng, LEASE * 3 / 2).await;

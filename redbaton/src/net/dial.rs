@@ -97,7 +97,7 @@ impl Dialer {
                 self.log_in(self.executor.adopt(Box::new(stream)), config).await
             }
             #[cfg(feature = "memory")]
-            Route::Memory(server) => self.log_in(server.connect()?, config).await,
+            Route::Memory(server) => self.log_in(server.connect_to(to.port)?, config).await,
         }
     }
 

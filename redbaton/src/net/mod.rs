@@ -63,6 +63,12 @@ impl Network {
         if witnesses.is_none() {
             let seed = servers.dialer.address.clone();
             match &servers.get(&seed, Purpose::Commands).await?.facts.mode[..] {
+                // A simulated Sentinel has no scheme of its own, and answers for any service.
+                #[cfg(feature = "memory")]
+                "sentinel" if config.is_memory() => {
+                    let (pool, service) = (Arc::clone(&servers), Some("memory".to_owned()));
+                    witnesses = Some(Witnesses::new(pool, service, vec![seed], clock));
+                }
                 "sentinel" => {
                     let hint = "write redis+sentinel://host:port/service";
                     return Err(invalid!("{seed} is a Sentinel; {hint}").into());
