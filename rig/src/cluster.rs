@@ -1,48 +1,56 @@
-//! A cluster of three primaries, each with a replica.
+//! A cluster whose primaries each have a replica.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use redis::{FromRedisValue, Value};
 
+use crate::bus::Bus;
 use crate::port::Port;
-use crate::{Node, wait_until};
+use crate::{Migration, Node, wait_until};
 
 const SLOTS: usize = 16384;
-const SHARDS: usize = 3;
 
-/// Six nodes in three shards. Its methods need every node to be running, unless they say otherwise.
+/// Shards of two nodes. Its methods need every node to be running, unless they say otherwise.
 #[derive(Debug)]
 pub struct Cluster {
-    /// The first three start as primaries, in order of slot. Node `i + 3` shares a shard with `i`.
-    pub nodes: [Node; 2 * SHARDS],
-    _buses: Vec<Port>,
+    /// The first half start as primaries, in order of slot, and the rest as their replicas.
+    pub nodes: Vec<Node>,
+    buses: Vec<Bus>,
 }
 
 impl Cluster {
-    /// Starts a cluster that replaces a primary once it has been silent for five seconds.
+    /// Starts three shards, which replace a primary once it has been silent for five seconds.
     pub fn start() -> Self {
         Self::detecting_in(Duration::from_secs(5))
     }
 
-    /// Starts a cluster with this `cluster-node-timeout`.
+    /// Starts three shards with this `cluster-node-timeout`.
     pub fn detecting_in(node_timeout: Duration) -> Self {
+        Self::with_shards(3, node_timeout)
+    }
+
+    /// With fewer than three shards no majority outlives a primary, so only a
+    /// [`takeover`](Self::takeover) replaces one that is down or cut off.
+    pub fn with_shards(shards: usize, node_timeout: Duration) -> Self {
         let mut buses = Vec::new();
-        let nodes = std::array::from_fn(|_| {
+        let start_node = |_| {
             let (port, bus) = Port::reserve_with_bus();
+            let bus = Bus::to(bus);
             let config = format!(
                 "cluster-enabled yes\ncluster-announce-ip 127.0.0.1\ncluster-announce-bus-port {}\n\
                  cluster-node-timeout {}\ncluster-replica-validity-factor 0\n\
                  cluster-require-full-coverage no\ncluster-allow-replica-migration no\n\
                  repl-ping-replica-period 1\n",
-                bus.number(),
+                bus.port(),
                 node_timeout.as_millis(),
             );
             buses.push(bus);
             Node::on(port, &config)
-        });
-        for (shard, node) in nodes[..SHARDS].iter().enumerate() {
-            let slots = shard * SLOTS / SHARDS..(shard + 1) * SLOTS / SHARDS;
+        };
+        let nodes: Vec<_> = (0..2 * shards).map(start_node).collect();
+        for (shard, node) in nodes[..shards].iter().enumerate() {
+            let slots = shard * SLOTS / shards..(shard + 1) * SLOTS / shards;
             let slots: Vec<_> = slots.map(|slot| slot.to_string()).collect();
             let words = ["CLUSTER", "ADDSLOTS"].into_iter().chain(slots.iter().map(String::as_str));
             node.query::<()>(&words.collect::<Vec<_>>());
@@ -50,15 +58,15 @@ impl Cluster {
         for (index, node) in nodes.iter().enumerate() {
             node.query::<()>(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()]);
             for (other, bus) in nodes[..index].iter().zip(&buses) {
-                let [port, bus] = [other.relay.port(), bus.number()].map(|port| port.to_string());
+                let [port, bus] = [other.relay.port(), bus.port()].map(|port| port.to_string());
                 node.query::<()>(&["CLUSTER", "MEET", "127.0.0.1", &port, &bus]);
             }
         }
-        for (primary, replica) in nodes.iter().zip(&nodes[SHARDS..]) {
+        for (primary, replica) in nodes.iter().zip(&nodes[shards..]) {
             let order = ["CLUSTER", "REPLICATE", &id(primary)];
             wait_until("a replica has met its primary", || replica.try_query::<()>(&order).is_ok());
         }
-        let cluster = Self { nodes, _buses: buses };
+        let cluster = Self { nodes, buses };
         cluster.settle();
         cluster
     }
@@ -83,14 +91,43 @@ impl Cluster {
 
     /// The other node of the same shard. Neither need be running.
     pub fn partner_of(&self, node: &Node) -> &Node {
-        let index = self.nodes.iter().position(|other| other == node).expect("it is a node");
-        &self.nodes[(index + SHARDS) % self.nodes.len()]
+        &self.nodes[(self.index_of(node) + self.shards()) % self.nodes.len()]
+    }
+
+    /// How many shards it has.
+    pub fn shards(&self) -> usize {
+        self.nodes.len() / 2
+    }
+
+    /// Cuts the cluster bus between `side` and all other nodes, on top of earlier partitions.
+    /// Clients and replication go through each node's [`relay`](Node::relay) instead.
+    pub fn partition(&self, side: &[&Node]) {
+        for other in self.nodes.iter().filter(|node| !side.contains(node)) {
+            side.iter().for_each(|node| self.sever(node, other));
+        }
+    }
+
+    /// Cuts the cluster bus between two nodes only.
+    pub fn sever(&self, one: &Node, other: &Node) {
+        self.buses[self.index_of(one)].refuse(other);
+        self.buses[self.index_of(other)].refuse(one);
+    }
+
+    /// Makes the cluster bus whole.
+    pub fn heal(&self) {
+        self.buses.iter().for_each(Bus::heal);
     }
 
     /// Has `primary` hand over to its replica, which loses nothing. Unless the cluster has
     /// [settled](Self::settle), the vote may fail and leave `primary` paused for seconds.
     pub fn failover(&self, primary: &Node) {
         self.order_failover(primary, &["CLUSTER", "FAILOVER"]);
+    }
+
+    /// Has the replica of `primary`, which need not be running, ask the other primaries for their
+    /// votes at once.
+    pub fn force_failover(&self, primary: &Node) {
+        self.order_failover(primary, &["CLUSTER", "FAILOVER", "FORCE"]);
     }
 
     /// Has the replica of `primary`, which need not be running, take over without asking anyone.
@@ -107,13 +144,7 @@ impl Cluster {
     pub fn begin_migration(&self, key: &str) -> Migration<'_> {
         // Gossip from before an earlier move could win the slot back on some nodes, for good.
         self.settle();
-        let (source, primaries) = (self.primary_of(key), self.primaries());
-        let index = primaries.iter().position(|node| *node == source).expect("it is a primary");
-        let target = primaries[(index + 1) % primaries.len()];
-        let slot = source.query::<u16>(&["CLUSTER", "KEYSLOT", key]).to_string();
-        target.query::<()>(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id(source)]);
-        source.query::<()>(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id(target)]);
-        Migration { source, target, primaries, slot }
+        Migration::begin(self, key)
     }
 
     /// Waits until all nodes agree on roles and slots, and every replica follows its primary.
@@ -122,18 +153,22 @@ impl Cluster {
             let view = |what| node.try_query::<String>(&["CLUSTER", what]).unwrap_or_default();
             let (nodes, partner) = (view("NODES"), self.partner_of(node));
             view("INFO").contains("cluster_state:ok")
-                && nodes.matches("slave").count() == SHARDS
+                && nodes.matches("slave").count() == self.shards()
                 // A node that does not know a replica's primary refuses it a vote.
                 && !nodes.contains("slave -")
                 && !nodes.contains("fail")
                 && (node.is_linked_to(partner) || partner.is_linked_to(node))
                 && slot_map(node) == slot_map(&self.nodes[0])
                 && epochs(node) == epochs(&self.nodes[0])
-                && epochs(node).len() == SHARDS
+                && epochs(node).len() == self.shards()
         };
         for node in &self.nodes {
             wait_until("the cluster has settled", || is_content(node));
         }
+    }
+
+    fn index_of(&self, node: &Node) -> usize {
+        self.nodes.iter().position(|other| other == node).expect("it is a node")
     }
 
     fn order_failover(&self, primary: &Node, order: &[&str]) {
@@ -150,38 +185,7 @@ impl Cluster {
     }
 }
 
-/// A slot on its way from one primary to another.
-#[derive(Debug)]
-pub struct Migration<'a> {
-    /// The slot's owner until the end.
-    pub source: &'a Node,
-    /// Its next owner.
-    pub target: &'a Node,
-    primaries: Vec<&'a Node>,
-    slot: String,
-}
-
-impl Migration<'_> {
-    /// Moves the slot's keys, after which the source answers `ASK`.
-    pub fn move_keys(&self) {
-        let port = self.target.port().to_string();
-        let keys: Vec<String> = self.source.query(&["CLUSTER", "GETKEYSINSLOT", &self.slot, "999"]);
-        for key in keys {
-            self.source.query::<()>(&["MIGRATE", "127.0.0.1", &port, &key, "0", "60000"]);
-        }
-    }
-
-    /// Hands the slot over, after which the source answers `MOVED`.
-    pub fn finish(self) {
-        self.move_keys();
-        let owner = id(self.target);
-        for node in [self.target, self.source].into_iter().chain(self.primaries) {
-            node.query::<()>(&["CLUSTER", "SETSLOT", &self.slot, "NODE", &owner]);
-        }
-    }
-}
-
-fn id(node: &Node) -> String {
+pub(crate) fn id(node: &Node) -> String {
     node.query(&["CLUSTER", "MYID"])
 }
 

@@ -1,12 +1,13 @@
 //! A server that takes part in replication.
 
 use std::ops::Deref;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use redis::InfoDict;
 
 use crate::port::Port;
-use crate::{Relay, Server, wait_until};
+use crate::{Callers, Relay, Server, Way, clock, wait_until};
 
 /// A real [`Server`] that clients, replicas and Sentinels know only by its relay's address.
 #[derive(Debug)]
@@ -39,8 +40,28 @@ impl Node {
 
     /// Becomes a replica of `primary`, and waits for a copy of its data.
     pub fn follow(&self, primary: &Node) {
-        self.query::<()>(&["REPLICAOF", "127.0.0.1", &primary.relay.port().to_string()]);
+        self.demote_under(primary);
         self.catch_up_with(primary);
+    }
+
+    /// Becomes a replica of `primary`, which need not be running.
+    pub fn demote_under(&self, primary: &Node) {
+        self.query::<()>(&["REPLICAOF", "127.0.0.1", &primary.relay.port().to_string()]);
+    }
+
+    /// Turns this primary into a replica of `primary`, and holds it at the start of a full sync,
+    /// with its own data, until the relay of `primary` is [healed](Relay::heal).
+    pub fn begin_full_sync(&self, primary: &Node) {
+        primary.relay.partition(Callers::Peers, Way::Snapshots);
+        // A message is replicated, so the histories differ and a partial sync is refused.
+        self.query::<()>(&["PUBLISH", "rig", "diverge"]);
+        self.demote_under(primary);
+        wait_until("a full sync has begun", || self.is_in_full_sync());
+    }
+
+    /// Whether it is a replica that awaits or receives a snapshot.
+    pub fn is_in_full_sync(&self) -> bool {
+        self.replication("master_sync_in_progress").is_some_and(|flag| flag == "1")
     }
 
     /// Waits until this replica has all that `primary` has now.
@@ -63,9 +84,34 @@ impl Node {
         self.query::<()>(&["REPLICAOF", "NO", "ONE"]);
     }
 
+    /// Steps its wall clock forward, on Linux. A restart keeps the step, and monotonic time is left
+    /// alone.
+    pub fn step_clock_forward(&self, step: Duration) {
+        let before = self.time();
+        clock::step(self.dir(), nanos(step));
+        assert!(self.time() >= before + step, "the clock did not step");
+    }
+
+    /// As [`step_clock_forward`](Self::step_clock_forward), but back.
+    pub fn step_clock_back(&self, step: Duration) {
+        let (started, before) = (Instant::now(), self.time());
+        clock::step(self.dir(), -nanos(step));
+        assert!(self.time() + step <= before + started.elapsed(), "the clock did not step");
+    }
+
+    /// Its wall clock, since the epoch.
+    pub fn time(&self) -> Duration {
+        let (seconds, micros) = self.query(&["TIME"]);
+        Duration::from_secs(seconds) + Duration::from_micros(micros)
+    }
+
     fn replication(&self, field: &str) -> Option<String> {
         self.try_query::<InfoDict>(&["INFO", "replication"]).ok()?.get(field)
     }
+}
+
+fn nanos(duration: Duration) -> i64 {
+    duration.as_nanos().try_into().expect("the step is centuries long")
 }
 
 /// A failover that goes wrong can only be understood from the logs, which go with the directory.

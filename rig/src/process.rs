@@ -21,6 +21,7 @@ pub(crate) struct Launch {
     args: Vec<OsString>,
     /// Relative to the server's directory.
     pub(crate) config_file: Option<&'static str>,
+    pub(crate) preload: Option<PathBuf>,
 }
 
 impl Launch {
@@ -29,6 +30,7 @@ impl Launch {
             binary: std::path::absolute(binary).expect("the server's path is empty"),
             args: args.iter().map(OsString::from).collect(),
             config_file: None,
+            preload: None,
         }
     }
 
@@ -40,6 +42,7 @@ impl Launch {
             .args(["--bind", "127.0.0.1", "--save", "", "--appendonly", "no"])
             .args(["--port", &port.address.port().to_string()])
             .args(&self.args)
+            .envs(self.preload.iter().map(|library| ("LD_PRELOAD", library)))
             .current_dir(dir)
             .stdin(Stdio::null())
             .stderr(log.try_clone().expect("cannot share the server's log"))

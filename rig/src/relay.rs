@@ -1,56 +1,44 @@
-//! A TCP relay that partitions and redirects. Unlike [`Proxy`](crate::Proxy) it does not read what
+//! A TCP relay that partitions and redirects. Unlike [`Proxy`](crate::Proxy) it does not parse what
 //! it carries, so replicas and Sentinels can use it too.
 
+use std::io;
 use std::net::SocketAddr;
-use std::{io, thread};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
+use crate::listener::Listener;
+use crate::partition::{Caller, Callers, Way};
 use crate::port::Port;
 use crate::{Server, frame};
 
 const HELLO: &[u8] = b"*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n";
-
-/// Whose connections a partition affects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Callers {
-    /// Everyone.
-    All,
-    /// Those who begin with `HELLO`, as redbaton does.
-    Clients,
-    /// Every other connection of those.
-    SomeClients,
-    /// Replicas and Sentinels.
-    Peers,
-}
-
-/// Which direction a partition affects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
-    /// Both.
-    Both,
-    /// Towards the server.
-    Requests,
-    /// From the server.
-    Replies,
-}
+const FULL_SYNC: &[u8] = b"+FULLRESYNC ";
 
 /// An address that leads to a server, running on a thread of its own.
 #[derive(Debug)]
 pub struct Relay {
     plan: watch::Sender<Plan>,
+    _listener: Listener,
     port: Port,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 struct Plan {
     target: SocketAddr,
-    partition: Option<(Callers, Way)>,
+    partitions: Vec<(Callers, Way)>,
     cuts: u64,
     swaps: u64,
+}
+
+impl Plan {
+    fn blocks(&self, caller: &Caller, way: Way) -> bool {
+        let applies =
+            |&(callers, blocked)| [Way::Both, way].contains(&blocked) && caller.is_among(callers);
+        self.partitions.iter().any(applies)
+    }
 }
 
 impl Relay {
@@ -60,17 +48,22 @@ impl Relay {
     }
 
     pub(crate) fn start(target: SocketAddr) -> Self {
-        let (plan, mut changes) =
-            watch::channel(Plan { target, partition: None, cuts: 0, swaps: 0 });
-        let port = Port::reserve();
-        let accepting = accept(port.listen(), changes.clone());
-        thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-            let runtime = runtime.expect("cannot start a runtime");
-            runtime.spawn(accepting);
-            runtime.block_on(async { while changes.changed().await.is_ok() {} });
+        let (plan, changes) =
+            watch::channel(Plan { target, partitions: Vec::new(), cuts: 0, swaps: 0 });
+        let (port, mut number) = (Port::reserve(), 0);
+        let _listener = Listener::start(&port, move |socket| {
+            let mut plan = changes.clone();
+            let (cuts, carrying) = (plan.borrow().cuts, carry(socket, number, changes.clone()));
+            number += 1;
+            async move {
+                tokio::select! {
+                    biased;
+                    _ = plan.wait_for(|plan| plan.cuts != cuts) => {}
+                    _ = carrying => {}
+                }
+            }
         });
-        Self { plan, port }
+        Self { plan, _listener, port }
     }
 
     /// `redis://127.0.0.1:PORT`.
@@ -83,14 +76,19 @@ impl Relay {
         self.port.number()
     }
 
-    /// Holds traffic back, on open and later connections.
+    /// Holds traffic back, on open and later connections, on top of earlier partitions.
     pub fn partition(&self, callers: Callers, way: Way) {
-        self.plan.send_modify(|plan| plan.partition = Some((callers, way)));
+        self.plan.send_modify(|plan| plan.partitions.push((callers, way)));
     }
 
-    /// Ends a partition. What was held back arrives late, unless it was [`cut`](Self::cut).
+    /// Ends all partitions. What was held back arrives late, unless it was [`cut`](Self::cut).
     pub fn heal(&self) {
-        self.plan.send_modify(|plan| plan.partition = None);
+        self.plan.send_modify(|plan| plan.partitions.clear());
+    }
+
+    /// Ends one partition, and leaves the others.
+    pub fn lift(&self, callers: Callers, way: Way) {
+        self.plan.send_modify(|plan| plan.partitions.retain(|other| *other != (callers, way)));
     }
 
     /// Closes the open connections.
@@ -110,48 +108,18 @@ impl Relay {
     }
 }
 
-async fn accept(listener: std::net::TcpListener, plan: watch::Receiver<Plan>) {
-    listener.set_nonblocking(true).expect("bad listener");
-    let listener = TcpListener::from_std(listener).expect("bad listener");
-    for number in 0_u64.. {
-        let (caller, _) = listener.accept().await.expect("the relay cannot accept");
-        let mut plan = plan.clone();
-        let cuts = plan.borrow().cuts;
-        let carrying = carry(caller, number, plan.clone());
-        tokio::spawn(async move {
-            tokio::select! {
-                biased;
-                _ = plan.wait_for(|plan| plan.cuts != cuts) => {}
-                _ = carrying => {}
-            }
-        });
-    }
-}
+async fn carry(mut socket: TcpStream, number: u64, plan: watch::Receiver<Plan>) -> io::Result<()> {
+    let mut opening = [0; 128];
+    let size = socket.peek(&mut opening).await?;
+    let caller = Caller { number, opening: String::from_utf8_lossy(&opening[..size]).into_owned() };
 
-async fn carry(mut caller: TcpStream, number: u64, plan: watch::Receiver<Plan>) -> io::Result<()> {
-    caller.set_nodelay(true)?;
-    let mut opening = [0; 16];
-    caller.peek(&mut opening).await?;
-    let is_client = opening.windows(5).any(|word| word == b"HELLO");
-    let blocks = |plan: &Plan, way| {
-        plan.partition.is_some_and(|(callers, blocked)| {
-            [Way::Both, way].contains(&blocked)
-                && match callers {
-                    Callers::All => true,
-                    Callers::Clients => is_client,
-                    Callers::SomeClients => is_client && number.is_multiple_of(2),
-                    Callers::Peers => !is_client,
-                }
-        })
-    };
-
-    let (mut from_caller, mut to_caller) = caller.split();
+    let (mut from_caller, mut to_caller) = socket.split();
     let mut swapped = false;
     loop {
         let Plan { target, swaps, .. } = *plan.borrow();
         let mut server = TcpStream::connect(target).await?;
         server.set_nodelay(true)?;
-        if swapped {
+        if swapped && caller.command() == "HELLO" {
             greet(&mut server).await?;
         }
         let (mut from_server, mut to_server) = server.split();
@@ -159,14 +127,14 @@ async fn carry(mut caller: TcpStream, number: u64, plan: watch::Receiver<Plan>) 
             let mut changes = plan.clone();
             tokio::select! {
                 _ = changes.wait_for(|plan| plan.swaps != swaps) => {}
-                _ = pump(&mut from_caller, &mut to_server, &plan, |plan| blocks(plan, Way::Requests)) => {}
+                _ = pump(&mut from_caller, &mut to_server, &plan, &caller, Way::Requests) => {}
             }
             // The server answers what it has been sent, and then closes.
             to_server.shutdown().await?;
             std::future::pending().await
         };
         tokio::select! {
-            ended = pump(&mut from_server, &mut to_caller, &plan, |plan| blocks(plan, Way::Replies)) => ended?,
+            ended = pump(&mut from_server, &mut to_caller, &plan, &caller, Way::Replies) => ended?,
             failed = requests => return failed,
         }
         swapped = plan.borrow().swaps != swaps;
@@ -180,17 +148,34 @@ async fn pump(
     from: &mut ReadHalf<'_>,
     to: &mut WriteHalf<'_>,
     plan: &watch::Receiver<Plan>,
-    blocks: impl Fn(&Plan) -> bool,
+    caller: &Caller,
+    way: Way,
 ) -> io::Result<()> {
-    let (mut plan, mut chunk) = (plan.clone(), vec![0; 1 << 16]);
+    let (mut plan, mut buffer) = (plan.clone(), vec![0; 1 << 16]);
+    let carries_syncs = way == Way::Replies && caller.is_among(Callers::Peers);
     loop {
-        let size = from.read(&mut chunk).await?;
-        plan.wait_for(|plan| !blocks(plan)).await.map_err(io::Error::other)?;
-        match size {
-            0 => return Ok(()),
-            _ => to.write_all(&chunk[..size]).await?,
+        let size = from.read(&mut buffer).await?;
+        plan.wait_for(|plan| !plan.blocks(caller, way)).await.map_err(io::Error::other)?;
+        let mut chunk = &buffer[..size];
+        if chunk.is_empty() {
+            return Ok(());
+        } else if carries_syncs && let Some(notice) = full_sync_notice(chunk) {
+            to.write_all(notice).await?;
+            chunk = &chunk[notice.len()..];
+            plan.wait_for(|plan| !plan.blocks(caller, Way::Snapshots))
+                .await
+                .map_err(io::Error::other)?;
         }
+        to.write_all(chunk).await?;
     }
+}
+
+/// The start of `chunk`, if it tells a replica that a snapshot follows.
+fn full_sync_notice(chunk: &[u8]) -> Option<&[u8]> {
+    // Newlines keep the replica waiting until then.
+    let line = chunk.trim_ascii_start().strip_prefix(FULL_SYNC)?;
+    let rest = line.len() - line.iter().position(|byte| *byte == b'\n')? - 1;
+    Some(&chunk[..chunk.len() - rest])
 }
 
 async fn greet(server: &mut TcpStream) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! The server under test.
 
+use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,14 +11,18 @@ use redis::{FromRedisValue, InfoDict, RedisResult};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::Proxy;
 use crate::engine::Engine;
 use crate::port::Port;
 use crate::process::{Launch, Process};
+use crate::{Proxy, clock};
 
 const CHOICE: &str = "REDBATON_TEST_SERVER";
 const MEMORY: &str = "memory";
 const QUERY_LIMIT: Duration = Duration::from_secs(60);
+
+thread_local! {
+    static THREADS_CHOICE: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
+}
 
 /// A private server with an empty directory and no persistence.
 #[derive(Debug)]
@@ -51,6 +56,12 @@ impl Server {
         }
     }
 
+    /// Chooses the binary for the real servers that this thread starts, whatever the environment
+    /// says.
+    pub fn choose(binary: &Path) {
+        THREADS_CHOICE.set(Some(binary.to_owned()));
+    }
+
     /// Starts the chosen binary, or the one on `PATH` if `memory` is chosen, with extra arguments.
     pub fn real(args: &[&str]) -> Self {
         Self::from_binary(&chosen_binary(), args)
@@ -62,6 +73,7 @@ impl Server {
         let file = *launch.config_file.insert("server.conf");
         Self::new(port, |port, dir| {
             fs::write(dir.join(file), config).expect("cannot write the configuration");
+            launch.preload = Some(clock::install(dir));
             Backend::real(launch, port, dir)
         })
     }
@@ -199,7 +211,8 @@ impl Server {
 }
 
 fn chosen_binary() -> PathBuf {
-    env::var_os(CHOICE).filter(|choice| choice != MEMORY).map_or_else(on_path, PathBuf::from)
+    let named = || env::var_os(CHOICE).filter(|choice| choice != MEMORY).map(PathBuf::from);
+    THREADS_CHOICE.with_borrow(Clone::clone).or_else(named).unwrap_or_else(on_path)
 }
 
 fn on_path() -> PathBuf {
