@@ -46,7 +46,9 @@ impl Info {
         match &name.to_ascii_lowercase()[..] {
             b"server" => {
                 let uptime = self.started.elapsed().as_secs();
-                format!("run_id:{:040x}\r\nuptime_in_seconds:{uptime}\r\n", self.id)
+                // Real ids are random, so any part of one tells processes apart.
+                let id = format!("{:08x}", self.id as u32).repeat(5);
+                format!("run_id:{id}\r\nuptime_in_seconds:{uptime}\r\n")
             }
             b"stats" => "evicted_keys:0\r\n".to_owned(),
             b"commandstats" if self.flushes > 0 => {

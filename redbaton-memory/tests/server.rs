@@ -40,6 +40,15 @@ async fn a_restart_resets_the_uptime_and_the_count_of_flushes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn run_ids_differ_from_their_first_digits() {
+    let start = async || {
+        let reply = ask(&Server::new(), "INFO server").await;
+        reply.split_once("run_id:").unwrap().1[..8].to_owned()
+    };
+    assert_ne!(start().await, start().await);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_clock_steps_both_ways() {
     let server = Server::new();
     let seconds = async || ask(&server, "TIME").await.lines().nth(2).unwrap().parse::<u64>();
