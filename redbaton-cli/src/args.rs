@@ -179,6 +179,12 @@ pub(crate) struct Run {
     /// Stop the job after this long, and exit 76
     #[arg(long, value_name = "DUR", value_parser = parse_positive_duration)]
     pub max_hold: Option<Duration>,
+    /// Run this with sh -c when the job is stopped for a loss or --max-hold
+    #[arg(long, value_name = "CMD")]
+    pub on_loss: Option<OsString>,
+    /// Neither await nor stop processes that leave the command's group, such as daemons
+    #[arg(long)]
+    pub group_only: bool,
     /// What waiters are told about this job [default: the program's name]
     #[arg(long, value_name = "TEXT")]
     pub label: Option<String>,

@@ -19,7 +19,9 @@ Examples:
   redbaton run --limit 4 encoders -- ffmpeg -i in.mov out.mp4
   redbaton run --once-per 1h -E 0 report -- ./report.sh
   redbaton run --format redisson account:42 -- ./adjust.sh
+  redbaton run --on-loss 'docker kill etl' etl -- docker run --rm --name etl etl:1
 
+On Linux the job is every descendant of the command, and the lock is kept until all have ended.
 The job gets REDBATON_NAME, and the fencing token REDBATON_TOKEN if the format has one.
 
 Durations read as 0.3 (seconds), 500ms or 2m.

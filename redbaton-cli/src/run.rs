@@ -4,13 +4,12 @@ use std::env;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::Command;
 
-use redbaton::Token;
+use redbaton::{Guard, Token};
 
 use crate::args::{Format, Run};
 use crate::exit::{self, Exit, Outcome};
-use crate::job::{self, watchdog::Watchdog};
+use crate::job::{self, Plan, watchdog::Watchdog};
 use crate::request::Request;
 use crate::signals::Signals;
 use crate::source::{Fenced, Mode, Native, Source, Unfenced};
@@ -46,8 +45,13 @@ async fn run_under<S: Source>(connect: impl Future<Output = Outcome<S>>, args: &
     let source = signals.interrupt(connect).await?;
     let guard = request.acquire(&source, &mut signals).await?;
 
-    let command = command(&args.command, &args.names, |name| S::token(&guard, name));
-    let outcome = job::supervise(command, &guard, args.max_hold, &mut watchdog, &mut signals).await;
+    let plan = Plan {
+        command: args.command.clone(),
+        variables: variables::<S>(&args.names, &guard),
+        on_loss: args.on_loss.clone(),
+        group_only: args.group_only,
+    };
+    let outcome = job::supervise(plan, &guard, args.max_hold, &mut watchdog, &mut signals).await;
 
     // The job ran guarded to its end, so a failure here does not change the status.
     let was_held = guard.is_held();
@@ -57,29 +61,24 @@ async fn run_under<S: Source>(connect: impl Future<Output = Outcome<S>>, args: &
     outcome
 }
 
-fn command(
-    words: &[OsString],
+/// The changes to the job's environment, in order. `None` removes a variable.
+fn variables<S: Source>(
     names: &[OsString],
-    token: impl Fn(&[u8]) -> Option<Token>,
-) -> Command {
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
+    guard: &Guard<S::Token>,
+) -> Vec<(OsString, Option<OsString>)> {
     // An enclosing `run` may have had more names than this one, or tokens where this has none.
-    for (variable, _) in env::vars_os() {
-        if variable.to_str().is_some_and(is_ours) {
-            command.env_remove(variable);
-        }
-    }
+    let inherited = env::vars_os().filter(|(variable, _)| variable.to_str().is_some_and(is_ours));
+    let mut variables: Vec<_> = inherited.map(|(variable, _)| (variable, None)).collect();
+    let mut set = |suffix: &str, name: &OsString, token: Option<Token>| {
+        let token = token.map(|token| token.to_string().into());
+        variables.push((format!("{NAME_VARIABLE}{suffix}").into(), Some(name.clone())));
+        variables.push((format!("{TOKEN_VARIABLE}{suffix}").into(), token));
+    };
+    set("", &names[0], S::token(guard));
     for (number, name) in (1..).zip(names) {
-        let token = token(name.as_bytes()).map(|token| (TOKEN_VARIABLE, token.to_string().into()));
-        for (variable, value) in token.into_iter().chain([(NAME_VARIABLE, name.clone())]) {
-            command.env(format!("{variable}_{number}"), &value);
-            if number == 1 {
-                command.env(variable, value);
-            }
-        }
+        set(&format!("_{number}"), name, S::token_of(guard, name.as_bytes()));
     }
-    command
+    variables
 }
 
 fn is_ours(variable: &str) -> bool {

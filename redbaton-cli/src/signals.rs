@@ -81,10 +81,6 @@ pub(crate) fn raise_uncaught(signal: Signal, target: Target) {
     });
 }
 
-pub(crate) fn ignore(signal: Signal) {
-    sigaction(signal, Some(&action(libc::SIG_IGN)));
-}
-
 /// Ignores `signal` during `work`. Async-signal-safe if `work` is.
 pub(crate) fn ignoring<T>(signal: Signal, work: impl FnOnce() -> T) -> T {
     with_handler(signal, libc::SIG_IGN, work)

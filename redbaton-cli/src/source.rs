@@ -17,7 +17,12 @@ pub(crate) trait Source {
 
     async fn close(&self) -> redbaton::Result<()>;
 
-    fn token(_guard: &Guard<Self::Token>, _name: &[u8]) -> Option<Token> {
+    /// The token that is valid for every name held.
+    fn token(_guard: &Guard<Self::Token>) -> Option<Token> {
+        None
+    }
+
+    fn token_of(_guard: &Guard<Self::Token>, _name: &[u8]) -> Option<Token> {
         None
     }
 
@@ -94,7 +99,11 @@ impl Source for Native {
         self.client.close().await
     }
 
-    fn token(guard: &Guard, name: &[u8]) -> Option<Token> {
+    fn token(guard: &Guard) -> Option<Token> {
+        Some(guard.token())
+    }
+
+    fn token_of(guard: &Guard, name: &[u8]) -> Option<Token> {
         guard.tokens().find(|(held, _)| *held == name).map(|(_, token)| token)
     }
 
@@ -123,8 +132,12 @@ impl Source for Fenced {
         self.0.close().await
     }
 
-    fn token(guard: &Guard, name: &[u8]) -> Option<Token> {
-        Native::token(guard, name)
+    fn token(guard: &Guard) -> Option<Token> {
+        Some(guard.token())
+    }
+
+    fn token_of(guard: &Guard, name: &[u8]) -> Option<Token> {
+        Native::token_of(guard, name)
     }
 }
 

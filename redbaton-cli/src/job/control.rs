@@ -13,7 +13,8 @@ use crate::stderr::say;
 pub(super) const SIGNALS: [Signal; 4] = [Signal::TSTP, Signal::TTIN, Signal::TTOU, Signal::WINCH];
 
 pub(super) struct Control {
-    job: Group,
+    /// The command's group. `None` before it exists, and once it is empty and its id may be reused.
+    pub job: Option<Group>,
     terminal: Option<Terminal>,
     /// The job is stopped until it can have the terminal.
     awaits_terminal: bool,
@@ -21,32 +22,50 @@ pub(super) struct Control {
     suspending: bool,
     /// The wrapper has passed on an INT.
     interrupted: bool,
+    /// The job had the terminal when it died.
+    inherited: bool,
 }
 
 impl Control {
-    pub(super) fn new(job: Group, terminal: Option<Terminal>) -> Self {
-        Self { job, terminal, awaits_terminal: false, suspending: false, interrupted: false }
+    pub(super) fn new() -> Self {
+        Self {
+            job: None,
+            terminal: Terminal::open(),
+            awaits_terminal: false,
+            suspending: false,
+            interrupted: false,
+            inherited: false,
+        }
     }
 
-    /// Acts on a signal that the wrapper received.
-    pub(super) fn on_signal(&mut self, signal: Signal) {
+    /// Returns whether the job is to take the terminal as it starts.
+    pub(super) fn promise_terminal(&self) -> bool {
+        self.terminal(Terminal::promise)
+    }
+
+    /// Acts on a signal that the wrapper received, or returns true if it is for the whole job.
+    pub(super) fn on_signal(&mut self, signal: Signal) -> bool {
         match signal {
             // Another stage of our pipeline wants the terminal.
             Signal::TTIN | Signal::TTOU if self.reclaim() || self.terminal(Terminal::is_ours) => {
                 let _ = kill_current_process_group(Signal::CONT);
             }
+            Signal::TSTP | Signal::TTIN | Signal::TTOU if self.job.is_none() => {
+                suspend(signal, Target::Process);
+            }
             Signal::TSTP | Signal::TTIN | Signal::TTOU => {
                 self.suspending = true;
                 // A job that is already stopped would not report it again.
-                self.job.signal(Signal::CONT);
-                self.job.signal(Signal::TSTP);
+                self.signal(Signal::CONT);
+                self.signal(Signal::TSTP);
             }
-            Signal::WINCH => self.job.signal(signal),
+            Signal::WINCH => self.signal(signal),
             _ => {
                 self.interrupted |= signal == Signal::INT;
-                self.job.deliver(signal);
+                return true;
             }
         }
+        false
     }
 
     /// Acts on a member of the job having been stopped by signal `number`.
@@ -68,33 +87,50 @@ impl Control {
             return;
         }
         self.suspending = false;
-        self.terminal(|terminal| terminal.is_ours_alone() && terminal.lend(self.job));
-        self.job.signal(Signal::CONT);
+        if self.terminal(Terminal::is_ours_alone) {
+            self.lend();
+        }
+        self.signal(Signal::CONT);
     }
 
     /// Continues a job that awaits the terminal, if that is ours to lend. No signal announces
     /// `fg` to a running process, so this is called regularly.
     pub(super) fn offer_terminal(&mut self) {
-        if self.awaits_terminal && self.terminal(|terminal| terminal.lend(self.job)) {
+        if self.awaits_terminal && self.lend() {
             self.awaits_terminal = false;
-            self.job.signal(Signal::CONT);
+            self.signal(Signal::CONT);
         }
     }
 
-    /// Takes the terminal back from the dead job, and returns who missed a Ctrl-C, had there
-    /// been one.
-    pub(super) fn finish(&self, killed: bool) -> Target {
+    /// Called regularly once the command has ended. Takes the terminal back from a group that is
+    /// empty, so that keys reach the rest of the job through us, and returns whether it did so.
+    pub(super) fn inherit_terminal(&mut self, killed: bool) -> bool {
+        self.job.take_if(|job| !job.is_alive());
         let Some(terminal) = self.terminal.as_ref().filter(|terminal| terminal.inherit()) else {
-            return Target::Process;
+            return false;
         };
         if killed {
             terminal.restore_modes();
         }
-        if self.interrupted { Target::Process } else { Target::Group }
+        self.inherited = true;
+        true
+    }
+
+    /// Who missed a Ctrl-C, had there been one.
+    pub(super) fn owed_to(&self) -> Target {
+        if self.inherited && !self.interrupted { Target::Group } else { Target::Process }
+    }
+
+    fn signal(&self, signal: Signal) {
+        self.job.inspect(|job| job.signal(signal));
+    }
+
+    fn lend(&self) -> bool {
+        self.job.is_some_and(|job| self.terminal(|terminal| terminal.lend(job)))
     }
 
     fn reclaim(&self) -> bool {
-        self.terminal(|terminal| terminal.reclaim(self.job))
+        self.job.is_some_and(|job| self.terminal(|terminal| terminal.reclaim(job)))
     }
 
     fn terminal(&self, test: impl FnOnce(&Terminal) -> bool) -> bool {

@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+
+/// The longest time between looks at the clock, since timers stop while this machine sleeps.
+pub(super) const TICK: Duration = Duration::from_millis(50);
 
 /// A lease keeps running while this machine sleeps.
 #[cfg(target_os = "linux")]
@@ -16,10 +20,12 @@ pub(super) fn now() -> Duration {
 }
 
 /// The times, since boot, at which a job gets TERM and KILL.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Deadline {
     pub term: Duration,
     pub kill: Duration,
+    /// When `--on-loss` gets KILL. An early stop does not bring this forward.
+    pub end: Duration,
 }
 
 impl Deadline {
@@ -28,27 +34,18 @@ impl Deadline {
     /// A healthy guard always has 0.6 of its lease left. TERM at 0.3 leaves room for a slow
     /// renewal, and KILL at 0.1 leaves room for a slow death.
     pub(super) fn ahead_of(expiry: Duration, lease: Duration) -> Self {
-        Self {
-            term: expiry.saturating_sub(lease * 3 / 10),
-            kill: expiry.saturating_sub(lease / 10),
-        }
+        let kill = expiry.saturating_sub(lease / 10);
+        Self { term: expiry.saturating_sub(lease * 3 / 10), kill, end: kill }
     }
 
     /// Brings TERM forward to `limit`, and KILL by as much.
     pub(super) fn at_latest(self, limit: Duration) -> Self {
         let advance = self.term.saturating_sub(limit);
-        Self { term: self.term - advance, kill: self.kill - advance }
+        Self { term: self.term - advance, kill: self.kill - advance, ..self }
     }
 
-    pub(super) fn to_bytes(self) -> [u8; 16] {
-        (self.term.as_nanos() << 64 | self.kill.as_nanos()).to_ne_bytes()
-    }
-
-    pub(super) fn from_bytes(bytes: [u8; 16]) -> Self {
-        let both = u128::from_ne_bytes(bytes);
-        Self {
-            term: Duration::from_nanos((both >> 64) as u64),
-            kill: Duration::from_nanos(both as u64),
-        }
+    /// The time from TERM to KILL.
+    pub(super) fn notice(self) -> Duration {
+        self.kill - self.term
     }
 }

@@ -3,7 +3,7 @@
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Group(pub Pid);
 
 impl Group {
@@ -14,11 +14,5 @@ impl Group {
     pub(super) fn signal(self, signal: Signal) {
         // It fails only if no member is left that we may signal, and nothing more can be done.
         let _ = kill_process_group(self.0, signal);
-    }
-
-    /// Sends `signal` and wakes any stopped member, which would otherwise not act on it.
-    pub(super) fn deliver(self, signal: Signal) {
-        self.signal(signal);
-        self.signal(Signal::CONT);
     }
 }

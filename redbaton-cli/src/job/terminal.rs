@@ -10,6 +10,8 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr,
 use super::group::Group;
 use crate::signals;
 
+const DEVICE: &str = "/dev/tty";
+
 pub(crate) struct Terminal {
     device: File,
     /// The modes from before the job, unless they were another program's.
@@ -20,7 +22,7 @@ pub(crate) struct Terminal {
 impl Terminal {
     pub(crate) fn open() -> Option<Self> {
         let mut terminal =
-            Self { device: File::open("/dev/tty").ok()?, modes: None, lent: false.into() };
+            Self { device: File::open(DEVICE).ok()?, modes: None, lent: false.into() };
         if terminal.is_ours_alone() {
             terminal.modes = tcgetattr(&terminal.device).ok();
         }
@@ -36,13 +38,10 @@ impl Terminal {
         self.is_ours() && io::stdin().is_terminal() && io::stdout().is_terminal()
     }
 
-    /// Returns an async-signal-safe call by which a group's leader takes the terminal.
-    pub(super) fn handover(&self) -> io::Result<impl Fn() + use<>> {
-        let device = self.device.try_clone()?;
-        self.lent.set(true);
-        Ok(move || {
-            bring_forward(&device, getpid());
-        })
+    /// Returns whether a job may take the terminal as it starts, by a [`handover`].
+    pub(super) fn promise(&self) -> bool {
+        self.lent.set(self.is_ours_alone());
+        self.lent.get()
     }
 
     /// Returns whether `job` now has the terminal.
@@ -72,6 +71,14 @@ impl Terminal {
     fn foreground(&self) -> Option<Group> {
         tcgetpgrp(&self.device).ok().map(Group)
     }
+}
+
+/// Returns an async-signal-safe call by which a group's leader takes the terminal.
+pub(super) fn handover() -> io::Result<impl Fn()> {
+    let device = File::open(DEVICE)?;
+    Ok(move || {
+        bring_forward(&device, getpid());
+    })
 }
 
 fn bring_forward(device: &File, group: Pid) -> bool {

@@ -1,81 +1,98 @@
-//! A second process that stops the job at its deadline, even if the wrapper is dead or frozen.
+//! A second process, which starts the job and stops it even if the wrapper is dead or frozen.
 //!
-//! Its stdin carries a deadline, the job's process group, and then each new deadline. The end of
-//! that stream means that the wrapper has died.
+//! It stands between the two because an orphan goes to its nearest living ancestor that adopts
+//! orphans. Whichever of the wrapper and the watchdog is killed, the other still has the whole job
+//! below it.
+//!
+//! Its stdin is a socket, which carries the job's stdin, the [`Plan`], a [`Start`], and then
+//! orders. The end of that stream means that the wrapper has died.
 
 use std::env;
-use std::fs::File;
-use std::io::{self, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitCode, Stdio};
-use std::time::Duration;
+use std::process::{Command, ExitCode};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, getpid};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::sleep;
 
-use super::deadline::{Deadline, now};
-use super::group::Group;
-use crate::signals;
+use super::channel::{self, Channel};
+use super::keeper::Keeper;
+use super::members::OUTER_LOSS;
+use super::message::{Plan, Report, Start};
+use super::spawn::spawn;
+use crate::signals::Signals;
 
 /// Not "redbaton", so that `pkill -9 redbaton` leaves it to do its work.
-const NAME: &str = "baton-watchdog";
+pub(super) const NAME: &str = "baton-watchdog";
 
-/// The wrapper's end. Dropping it dismisses the watchdog.
+/// The wrapper's end.
 pub(crate) struct Watchdog {
-    /// `None` once reaped, when its id may be reused.
-    process: Option<Child>,
-    pipe: PipeWriter,
+    state: State,
+    pub(super) channel: Channel,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum State {
+    Running(Pid),
+    /// It has seen the last of the job.
+    Finished,
+    Died,
 }
 
 impl Watchdog {
     pub(crate) fn spawn() -> io::Result<Self> {
-        let (stdin, pipe) = io::pipe()?;
+        let (ours, theirs) = UnixStream::pair()?;
+        channel::send_file(&ours, io::stdin().as_fd())?;
+        let channel = Channel::new(ours)?;
         let process = Command::new(env::current_exe()?)
             .arg0(NAME)
             // Out of reach of whatever is sent to the wrapper's group or the job's.
             .process_group(0)
-            .stdin(stdin)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
+            .stdin(OwnedFd::from(theirs))
             .spawn()?;
-        Ok(Self { process: Some(process), pipe })
+        Ok(Self { state: State::Running(Pid::from_child(&process)), channel })
     }
 
-    pub(super) fn feed(&self, deadline: Deadline) {
-        // A broken pipe is a dead watchdog, which the wrapper finds when it reaps.
-        let _ = (&self.pipe).write_all(&deadline.to_bytes());
+    /// Reaps it if it has ended, and wakes it if it is stopped.
+    pub(super) fn check(&mut self) -> State {
+        self.wait(WaitOptions::NOHANG | WaitOptions::UNTRACED);
+        self.state
     }
 
-    /// Returns an async-signal-safe call by which a group's leader puts it under watch.
-    pub(super) fn enrolment(&self) -> io::Result<impl Fn() -> io::Result<()> + use<>> {
-        let pipe = self.pipe.try_clone()?;
-        Ok(move || (&pipe).write_all(&getpid().as_raw_pid().to_ne_bytes()))
+    pub(super) fn signal(&self, signal: Signal) {
+        if let State::Running(pid) = self.state {
+            let _ = kill_process(pid, signal);
+        }
     }
 
-    pub(super) fn pid(&self) -> Option<Pid> {
-        self.process.as_ref().map(Pid::from_child)
+    /// Acts as if the wrapper had died, and waits for the watchdog to deal with that.
+    pub(super) fn abandon(&mut self) {
+        self.channel.close();
+        self.signal(Signal::CONT);
+        self.wait(WaitOptions::empty());
     }
 
-    pub(super) fn mark_reaped(&mut self) {
-        self.process = None;
-    }
-
-    /// Ends the watch without waiting for the process to go.
-    pub(super) fn dismiss(&mut self) {
-        if let Some(process) = &mut self.process {
-            let _ = process.kill();
+    fn wait(&mut self, options: WaitOptions) {
+        let State::Running(pid) = self.state else { return };
+        match retry_on_intr(|| waitpid(Some(pid), options)) {
+            Ok(None) => {}
+            Ok(Some((_, status))) if status.stopped() => self.signal(Signal::CONT),
+            Ok(Some((_, status))) if status.exit_status() == Some(0) => {
+                self.state = State::Finished;
+            }
+            _ => self.state = State::Died,
         }
     }
 }
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        self.dismiss();
-        if let Some(process) = &mut self.process {
-            let _ = process.wait();
-        }
+        self.signal(Signal::KILL);
+        self.wait(WaitOptions::empty());
     }
 }
 
@@ -84,51 +101,62 @@ pub(crate) fn is_this_process() -> bool {
 }
 
 pub(crate) fn main() -> ExitCode {
-    signals::ENDING.into_iter().for_each(signals::ignore);
     #[cfg(target_os = "linux")]
     let _ = std::ffi::CString::new(NAME).map(|name| rustix::thread::set_name(&name));
-    watch().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.and_then(|runtime| runtime.block_on(watch()));
+    result.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn watch() -> io::Result<()> {
-    // Unbuffered, so that `poll` sees everything that is unread.
-    let pipe = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let deadline = Deadline::from_bytes(read(&pipe)?);
-    let leader = Pid::from_raw(i32::from_ne_bytes(read(&pipe)?));
-    let group = Group(leader.ok_or(io::ErrorKind::InvalidData)?);
+async fn watch() -> io::Result<()> {
+    // Caught and not ignored, which the job would inherit.
+    let mut signals = Signals::catch_ending()?;
+    let mut children = signal(SignalKind::child())?;
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let stdin = channel::receive_file(&socket)?;
+    let mut wrapper = Channel::new(socket)?;
+    let (plan, start) = instructions(&mut wrapper).await?;
 
-    // Any failure ends in KILL at once, without TERM: whatever killed the wrapper may be an
-    // enclosing `run`, whose own lease is nearly over.
-    let _ = enforce(&pipe, deadline, group);
-    group.signal(Signal::KILL);
-    Ok(())
-}
-
-/// Sends TERM when it is due, and returns when KILL is.
-fn enforce(pipe: &File, mut deadline: Deadline, group: Group) -> io::Result<()> {
-    while is_readable_before(pipe, deadline.term)? {
-        deadline = Deadline::from_bytes(read(pipe)?);
+    let mut command = plan.job();
+    command.stdin(stdin);
+    let mut keeper = match spawn(command, &start, &wrapper) {
+        Ok(group) => Keeper::new(&plan, Some(group), start.deadline),
+        Err(error) => {
+            let errno = Errno::from_io_error(&error).unwrap_or(Errno::INVAL);
+            wrapper.send(&Report::NotStarted(errno.raw_os_error()));
+            return Ok(());
+        }
+    };
+    loop {
+        while let Some(order) = wrapper.receive() {
+            keeper.obey(order);
+        }
+        if wrapper.is_closed() {
+            keeper.abandon();
+        }
+        let any_left = keeper.step();
+        keeper.take_reports().iter().for_each(|report| wrapper.send(report));
+        if !any_left {
+            return Ok(());
+        }
+        tokio::select! {
+            biased;
+            signal = signals.next() => if signal == OUTER_LOSS {
+                keeper.start_hook();
+            },
+            () = wrapper.changed() => {}
+            _ = children.recv() => {}
+            () = sleep(keeper.rest()) => {}
+        }
     }
-    if now() < deadline.kill {
-        group.deliver(Signal::TERM);
-    }
-    while is_readable_before(pipe, deadline.kill)? {
-        // Too late for a new deadline: only the end of the stream matters now.
-        Deadline::from_bytes(read(pipe)?);
-    }
-    Ok(())
 }
 
-fn is_readable_before(pipe: &File, time: Duration) -> io::Result<bool> {
-    let ready = retry_on_intr(|| {
-        let left = time.saturating_sub(now()).try_into().expect("deadlines fit in 64 bits");
-        poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&left))
-    })?;
-    Ok(ready > 0)
-}
-
-fn read<const N: usize>(mut pipe: &File) -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    pipe.read_exact(&mut bytes)?;
-    Ok(bytes)
+async fn instructions(wrapper: &mut Channel) -> io::Result<(Plan, Start)> {
+    loop {
+        match wrapper.receive() {
+            Some(instructions) => return Ok(instructions),
+            None if wrapper.is_closed() => return Err(ErrorKind::UnexpectedEof.into()),
+            None => wrapper.changed().await,
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod breaking;
 mod demo;
+mod descendants;
 mod detached;
 mod doctor;
 mod formats;
@@ -9,6 +10,7 @@ mod latch;
 mod looking;
 mod manual;
 mod modes;
+mod on_loss;
 mod safety;
 mod signals;
 mod statuses;

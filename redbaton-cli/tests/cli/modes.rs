@@ -62,8 +62,8 @@ fn several_names_are_numbered_as_typed() {
         output.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap()
     };
     assert_eq!(["NAME", "NAME_1", "NAME_2", "NAME_3"].map(value), ["z", "z", "a", "z"]);
-    assert_eq!(["TOKEN_1", "TOKEN_3"].map(value), [value("TOKEN"); 2]);
-    assert_ne!(value("TOKEN_2"), value("TOKEN"));
+    assert_eq!(value("TOKEN_1"), value("TOKEN_3"));
+    assert!(["TOKEN_1", "TOKEN_2"].map(value).contains(&value("TOKEN")));
 }
 
 #[test]

@@ -13,7 +13,7 @@ const STUBBORN: &str = r#"
     wait"#;
 
 /// Fails if the stubborn child is still running.
-const SUCCESSOR: &str = r#"! grep -qs '^State:.[^ZX]' "/proc/$(cat child)/status""#;
+pub(crate) const SUCCESSOR: &str = r#"! grep -qs '^State:.[^ZX]' "/proc/$(cat child)/status""#;
 
 /// A stubborn job, and a successor that is queued behind it.
 fn contest(world: &World, options: &str) -> (Process, Process) {
@@ -22,7 +22,7 @@ fn contest(world: &World, options: &str) -> (Process, Process) {
     (holder, world.queue("x", SUCCESSOR))
 }
 
-fn watchdog_of(wrapper: &Process) -> Pid {
+pub(crate) fn watchdog_of(wrapper: &Process) -> Pid {
     let pid = wrapper.child.id();
     let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
     let watchdog = children.split_whitespace().find(|child| {
@@ -121,7 +121,7 @@ fn healthy_job_is_undisturbed_for_three_leases_and_a_cut_connection() {
 fn processes_left_in_the_group_keep_the_lock_and_are_mentioned() {
     let world = World::new();
     let holder = world.run("x", "sleep 120 & echo $! >child; exit 7");
-    holder.await_stderr("waiting for the rest of its group");
+    holder.await_stderr("waiting for the processes that it left");
     assert_eq!(world.attempt("x"), 75);
     kill_process(world.await_pid("child"), Signal::TERM).unwrap();
     holder.exits(7);

@@ -177,3 +177,10 @@ fn ordinary_spellings_of_a_url_work_or_name_the_cause() {
     ls(&format!("redis://:p@ss/w#rd@{address}")).exits(2).says("percent-encoded");
     ls(&format!("redis://{login}?namspace=x")).exits(2).says("namspace");
 }
+
+#[test]
+fn job_inherits_open_files_beyond_the_standard_three() {
+    let world = World::new();
+    world.run("x", r#""$REDBATON" run y -- sh -c 'echo hello >&3' 3>third"#).exits(0);
+    assert_eq!(world.await_line("third"), "hello");
+}

@@ -206,3 +206,26 @@ fn terminal_modes_are_restored_after_a_killed_job() {
     assert_eq!(session.status(), "137");
     assert!(tcgetattr(&session.pty).unwrap().local_modes.contains(LocalModes::ECHO));
 }
+
+#[test]
+fn ctrl_c_reaches_a_daemon_once_the_command_has_exited() {
+    let session = Session::new();
+    session.enter("$R run x -- setsid -f sh -c 'echo $$ >job; exec sleep 120'; echo $? >status");
+    let daemon = session.world.await_pid("job");
+    session.await_text("the command has exited");
+    session.press(CTRL_C);
+    assert_eq!(session.world.await_line("status"), "0");
+    assert_eq!(state(daemon), None);
+}
+
+#[test]
+fn ctrl_c_that_ends_the_command_also_ends_its_work_under_timeout() {
+    let session = Session::new();
+    let work = r#"timeout 120 sh -c "echo \$\$ >work; exec sleep 120""#;
+    session.enter(&format!("$R run x -- sh -c '{work} & echo $$ >job; exec cat'"));
+    let work = session.world.await_pid("work");
+    session.await_job();
+    session.press(CTRL_C);
+    assert_eq!(session.status(), "130");
+    assert_eq!(state(work), None);
+}
