@@ -56,7 +56,8 @@ async fn commands_per_cycle() {
     assert_eq!(cycles(1, 1).await, 400, "a round trip to acquire and one to release");
     assert_eq!(["hmget", "hset", "hdel"].map(|command| calls(&server, command)), [400; 3]);
     assert!(cycles(256, 256).await < 256 * 200 / 4, "operations share round trips");
-    assert_eq!(["publish", "hget"].map(|command| calls(&server, command)), [0; 2]);
+    assert_eq!(calls(&server, "publish"), 0);
+    assert!(calls(&server, "hget") <= 2 * calls(&server, "hscan"), "only sweeps read further");
     assert!(cycles(64, 1).await < 64 * 200 / 4, "turns need no network");
 }
 
@@ -95,7 +96,7 @@ async fn a_hundred_thousand_locks_with_a_waiter_each() {
     for wait in waits {
         assert!(wait.await.unwrap().token() > first_token);
     }
-    until("no lock is stored", async || fields() <= 5).await;
+    until("no lock is stored", async || fields() <= 6).await;
     // A shrinking hash table needs a few more commands to let go of the old one.
     for _ in 0..2000 {
         lock(&holder, 0).await.unwrap().unlock().await.unwrap();

@@ -70,7 +70,7 @@ pub(crate) enum Command {
     /// Check a deployment against what the promises need, changing nothing
     #[command(after_help = help::DOCTOR)]
     Doctor(Output),
-    /// Make a new namespace ready at once, skipping its first grace
+    /// Make a namespace ready: at once if it is clearly new, and otherwise after a grace
     Init {
         /// Skip the checks for earlier use. On a namespace in use, this can admit a second holder
         #[arg(long)]
@@ -173,6 +173,9 @@ pub(crate) struct Run {
     #[arg(long, value_name = "DUR", value_parser = parse_duration)]
     #[arg(conflicts_with_all = ["shared", "limit", "wait"])]
     pub once_per: Option<Duration>,
+    /// With --once-per, also skip if the server has lost data, so that a job may have started
+    #[arg(long, requires = "once_per")]
+    pub skip_if_unsure: bool,
     /// How long the lock outlives a crash [default: 10s]
     #[arg(long, value_name = "DUR", value_parser = parse_duration)]
     pub lease: Option<Duration>,

@@ -51,7 +51,8 @@ impl From<Error> for Exit {
             Error::Busy { .. }
             | Error::TimedOut
             | Error::Recovering { .. }
-            | Error::AlreadyRan { .. } => NOT_ACQUIRED,
+            | Error::AlreadyRan { .. }
+            | Error::MayHaveRun { .. } => NOT_ACQUIRED,
             Error::Lost(_) | Error::LatchExpired => LOST,
             Error::Denied(_) => DENIED,
             _ => INTERNAL,

@@ -15,6 +15,9 @@ use crate::source::Source;
 use crate::stderr::{LONG_WAIT, say};
 use crate::text::rounded;
 
+/// Longer than the library waits for a replica that has gone missing.
+const REPLICA_WAIT: Duration = Duration::from_secs(75);
+
 pub(crate) struct Request<'a> {
     pub names: &'a [OsString],
     pub waiting: &'a Waiting,
@@ -46,9 +49,10 @@ impl Request<'_> {
         // Trying first costs a free lock nothing, and tells us who holds a busy one.
         let mut attempt = try_now().await;
         if self.waiting.nonblock || self.waiting.wait == Some(Duration::ZERO) || self.is_periodic {
+            let patience = if self.is_periodic { REPLICA_WAIT } else { LONG_WAIT };
             while let Err(Error::Recovering { remaining }) = attempt {
                 self.mention_grace(remaining);
-                attempt = try_now().timeout(remaining + LONG_WAIT).await;
+                attempt = try_now().timeout(remaining + patience).await;
             }
             return attempt;
         }

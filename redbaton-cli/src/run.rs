@@ -17,6 +17,7 @@ use crate::stderr::say;
 
 const NAME_VARIABLE: &str = "REDBATON_NAME";
 const TOKEN_VARIABLE: &str = "REDBATON_TOKEN";
+const MAY_HAVE_RUN_VARIABLE: &str = "REDBATON_MAY_HAVE_RUN";
 
 pub(crate) async fn run(url: Option<&str>, args: Run) -> Outcome {
     let mode = Mode::of(&args)?;
@@ -78,6 +79,7 @@ fn variables<S: Source>(
     for (number, name) in (1..).zip(names) {
         set(&format!("_{number}"), name, S::token_of(guard, name.as_bytes()));
     }
+    variables.push((MAY_HAVE_RUN_VARIABLE.into(), S::may_have_run(guard).then(|| "1".into())));
     variables
 }
 

@@ -26,6 +26,10 @@ pub(crate) trait Source {
         None
     }
 
+    fn may_have_run(_guard: &Guard<Self::Token>) -> bool {
+        false
+    }
+
     fn grace(&self) -> Option<Duration> {
         None
     }
@@ -36,7 +40,7 @@ pub(crate) enum Mode {
     Exclusive,
     Shared,
     Permits { limit: u32, count: u32 },
-    OncePer(Duration),
+    OncePer { period: Duration, skips_if_unsure: bool },
 }
 
 impl From<&Semaphore> for Mode {
@@ -49,7 +53,7 @@ impl Mode {
     /// Refuses what the format cannot do, since another lock in its place would exclude nobody.
     pub(crate) fn of(args: &Run) -> Outcome<Self> {
         let mode = match args.once_per {
-            Some(period) => Self::OncePer(period),
+            Some(period) => Self::OncePer { period, skips_if_unsure: args.skip_if_unsure },
             None if args.shared => Self::Shared,
             None => Self::from(&args.semaphore),
         };
@@ -66,7 +70,7 @@ impl Mode {
                 "--limit needs --format native, redisson-semaphore or redisson-expirable"
             }
             (Self::Shared, _) => "--shared needs --format native or redisson-rw",
-            (Self::OncePer(_), _) => "--once-per needs --format native",
+            (Self::OncePer { .. }, _) => "--once-per needs --format native",
         };
         Err(Exit::failed(exit::USAGE, refusal))
     }
@@ -91,7 +95,10 @@ impl Source for Native {
             Mode::Exclusive => self.client.mutex(name).lock(),
             Mode::Shared => self.client.rwlock(name).read(),
             Mode::Permits { limit, count } => self.client.semaphore(name, limit).acquire(count),
-            Mode::OncePer(period) => self.client.mutex(name).once_per(period),
+            Mode::OncePer { period, skips_if_unsure } => {
+                let once = self.client.mutex(name).once_per(period);
+                if skips_if_unsure { once.skip_if_unsure() } else { once }
+            }
         }
     }
 
@@ -105,6 +112,10 @@ impl Source for Native {
 
     fn token_of(guard: &Guard, name: &[u8]) -> Option<Token> {
         guard.tokens().find(|(held, _)| *held == name).map(|(_, token)| token)
+    }
+
+    fn may_have_run(guard: &Guard) -> bool {
+        guard.may_have_run()
     }
 
     fn grace(&self) -> Option<Duration> {

@@ -64,6 +64,8 @@ async fn try_out(address: std::net::SocketAddr) -> std::io::Result<()> {
         let mut socket = TcpStream::connect(address).await?;
         socket.write_all(format!("{request} HTTP/1.0\r\n\r\n").as_bytes()).await?;
         socket.read_to_string(&mut replies).await?;
+        // Metrics are recorded in the background, a few milliseconds late.
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
     }
     println!("{replies}");
     assert!(replies.contains("redbaton_hold_seconds_count 1"), "run `redbaton init` first");

@@ -1,4 +1,4 @@
--- What every batch settles first: the layout, the time, the grace, its own turn, and its tokens.
+-- What every batch settles first: the time, the layout, its own turn, and its way in.
 
 local now_us = client_time
 if not has(options, NO_TIME) then
@@ -10,10 +10,13 @@ if not has(options, NO_TIME) then
 end
 local now = (now_us - now_us % 1000) / 1000
 
-local layout, stamp, clock, session = fetched[1], fetched[2], fetched[3], fetched[4]
+-- The server's clock may have been stepped forward. So a lease or a grace is over only once the
+-- client's own clock agrees that so much time has passed.
+local certain_now = min(now, earliest_time)
+
+local layout, stamp, clock, session, access = unpack(fetched, 1, 5)
 local CLOCK = '>I7 I7 I6 I6 I4'
-local counter, epoch, grace_until, sweep_at, sweep_cursor = 0, now_us, 0, 0, '0'
-local forgot, last_term = not layout, term
+local counter, epoch, grace_until, sweep_at, last_term, sweep_cursor = 0, now_us, 0, 0, term, '0'
 
 if layout == ARGV[2] then
   local rest
@@ -27,41 +30,7 @@ elseif has(options, REDIRECTED) then
   return { err = 'STALE the bucket has moved back' }
 else
   changed.layout = ARGV[2]
-  if has(options, INIT) then
-    -- Someone listening shows that the namespace is not new, whatever the caller believes.
-    local verb = has(options, SHARDED) and 'SHARDCHANNELS' or 'CHANNELS'
-    forgot = pcall_redis('PUBSUB', verb, ARGV[3] .. '*')[1] ~= nil
-  end
 end
-
--- Asked on every batch, since a proxy can swap servers under an open connection.
-if not has(options, NO_INFO) then
-  local info = pcall_redis('INFO', 'replication')
-  if type(info) ~= 'string' then
-    return { err = 'NOINFO ' .. info.err }
-  elseif not find(info, 'role:master', 1, true) then
-    return { err = 'READONLY the server is a replica' }
-  end
-  local HISTORY_LENGTH = #'master_replid:' + 40
-  if not (stamp and find(info, sub(stamp, 1, HISTORY_LENGTH), 1, true)) then
-    local process = string.match(call('INFO', 'server'), 'run_id:%x+')
-    changed.stamp = string.match(info, 'master_replid:%x+') .. ' ' .. process
-    -- A first replica gives the same process a new history with no predecessor, and loses nothing.
-    local unbroken = stamp and find(stamp, process, 1, true) and find(info, 'master_replid2:0+\r')
-    forgot = forgot or (layout and not unbroken)
-  end
-end
-
--- A primary that Sentinels deposed and reinstated may have noticed nothing. Only their clients
--- send a term, and the first term, 1, has no predecessor.
-if term > 0 and term ~= last_term then
-  forgot, last_term = forgot or term > 1 or last_term > 1, term
-end
-
-if forgot then
-  epoch, grace_until = max(epoch + 1, now_us), max(grace_until, now + grace)
-end
-local recovering = now < grace_until
 
 -- A batch delayed on a dead socket must not undo what its successors did. The session remembers
 -- the newest number for as long as an older batch could still run.
@@ -76,9 +45,18 @@ end
 session_expires = max(session_expires, batch_expires, now + max_lease)
 session = pack(SESSION, session_expires, batch_number) .. ARGV[4]
 
--- Tokens need only rise per name, so each name's first grant in a batch gets the same block.
--- Blocks shrink rather than run far ahead of the clock, which is all that survives a flush.
-local LONGEST_TURN, LONGEST_LEAD_US = 64, 10000
-local first_token = max(counter + 1, now_us)
-local block = max(1, min(LONGEST_TURN, now_us + LONGEST_LEAD_US - first_token))
-counter = first_token + block - 1
+-- A client with the primary's own address would go on locking there after the Sentinels had moved
+-- their clients to a successor. So only one sort may lock: `access` is 'sentinel' for good, or the
+-- time until which clients of the other sort may still be at work.
+if has(options, FORCE) and access and (access == 'sentinel') ~= (term > 0) then
+  changed.access = false
+elseif not has(options, LOCKS) then
+  -- Looking is safe either way.
+elseif access == 'sentinel' then
+  if term == 0 then return { err = 'ACCESS sentinel' } end
+elseif term > 0 then
+  if access and tonumber(access) > certain_now then return { err = 'ACCESS direct' } end
+  changed.access = 'sentinel'
+elseif not access or tonumber(access) < now + 2 * grace then
+  changed.access = string.format('%d', now + 2 * grace + grace / 16)
+end

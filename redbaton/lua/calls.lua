@@ -52,10 +52,16 @@ local function has_token(lock, ticket, token)
   return ticket.token > 0 and ticket.token <= token and token < ticket.token + tokens
 end
 
+-- Looks for the token from the ticket `id` on. In a long list it answers with where to go on.
 local function revoke(lock, args)
-  local token, id = unpack_record('>I8', args), lock.head
-  while id ~= NONE and not has_token(lock, records.ticket(lock, id), token) do
-    id = records.ticket(lock, id).after
+  local token, id = unpack_record('>I8 c15', args)
+  if inspect.reads_left <= 0 then return mail.AGAIN end
+  if id == NONE or not records.find(lock, id) then id = lock.head end
+  while id ~= NONE do
+    local ticket = records.peek(lock, id)
+    if has_token(lock, ticket, token) then break end
+    if inspect.reads_left <= 0 then return ANSWER, 0, id end
+    id, inspect.reads_left = ticket.after, inspect.reads_left - 1
   end
   local ticket = id ~= NONE and holder(lock, id)
   if not ticket then
@@ -67,25 +73,71 @@ local function revoke(lock, args)
   queue.track(lock, ticket)
   queue.warn_next(lock)
   mail.notify(ticket.id, lock.checksum, mail.REVOKED)
-  return ANSWER, ticket.renewed + ticket.lease - now
+  return ANSWER, max(0, ticket.renewed + ticket.lease - now)
 end
 
-local READ_ONLY = 2
-local handlers = {
-  inspect.one, inspect.page,
-  resize, detach, release, revoke, latch.create, latch.count_down, latch.delete,
-}
+-- Makes every later token of this bucket higher than the one that a multi-lock is about to use.
+local function raise(_, args)
+  counter = max(counter, (unpack_record('>I7', args)))
+  return ANSWER
+end
 
--- A call that changes something leaves a receipt, which answers it if it is sent again.
+-- Spends the period of a lock that is held, unless its acquire did. Answers 1 if the job may have run
+-- in this period before, unknown to the server.
+local function spend(lock, args)
+  local id, period, is_spent, skips_if_unsure = unpack_record('>c15 I6 B B', args)
+  if not holder(lock, id) then
+    return mail.GONE
+  elseif is_spent == 0 and lock.keep_until > now then
+    return mail.ALREADY_RAN, lock.keep_until - now
+  end
+  local period_end = lock.keep_until > now and lock.keep_until or queue.period_end(period)
+  local is_unsure = select(2, read_losses()) > max(0, period_end - period)
+  if is_unsure and skips_if_unsure == 1 then
+    return mail.MAY_HAVE_RUN, max(0, period_end - now)
+  end
+  lock.keep_until = period_end
+  return ANSWER, is_unsure and 1 or 0
+end
+
+-- In three groups: calls that are safe to repeat, those that are not, and those that must also
+-- outlive a failover. The last may return, after their answer, that they replace a latch.
+local handlers = {
+  inspect.one, inspect.page, raise,
+  resize, release, revoke, latch.count_down,
+  detach, spend, latch.create, latch.delete,
+}
+local LAST_REPEATABLE, LAST_UNREPLICATED = 3, 7
+local RECEIPT = '>I6 I7 I7 B'
+
+-- A receipt answers a call that is sent again. A call that must outlive a failover is sent again until
+-- the replicas have its receipt, and simply runs anew on a successor that has none.
 return function(lock, id, args)
   local verb = byte(args)
-  local receipt = verb > READ_ONLY and read('R' .. id)
+  local receipt = verb > LAST_REPEATABLE and read('R' .. id)
+  local entry, offset, offset_epoch, replaces = nil, 0, 0, 0
   if receipt then
-    return sub(receipt, 7)
+    local _, rest
+    _, offset, offset_epoch, replaces, rest = unpack_record(RECEIPT, receipt)
+    entry = sub(receipt, rest)
+  else
+    local code, number, text, replaced = handlers[verb](lock, sub(args, 2), id)
+    entry, replaces = mail.entry(id, lock.checksum, code, number, text), replaced and 1 or 0
+    if verb <= LAST_REPEATABLE or code ~= ANSWER then return entry end
   end
-  local entry = mail.entry(id, lock.checksum, handlers[verb](lock, sub(args, 2), id))
-  if verb > READ_ONLY then
-    changed['R' .. id] = pack('>I6', batch_expires) .. entry
+
+  local is_safe = true
+  if verb > LAST_UNREPLICATED then
+    local replicas = load_replicas()
+    -- The offset covers the write only once that has been committed, so on the second visit.
+    if receipt and offset_epoch ~= epoch then
+      offset, offset_epoch = replicas.offset(), epoch
+      awaits_replicas = find(replication, 'state=online', 1, true)
+    end
+    is_safe = replicas.have(receipt and offset or math.huge)
+    -- A deposed primary, which would call the old latch done, is believed for the grace's first part.
+    is_safe = is_safe and (replaces == 0 or grace_left <= max_lease)
   end
-  return entry
+  changed['R' .. id] = pack(RECEIPT, batch_expires, offset, offset_epoch, replaces) .. entry
+  return is_safe and entry or mail.entry(id, lock.checksum, mail.UNREPLICATED)
 end

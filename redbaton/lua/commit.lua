@@ -31,6 +31,8 @@ for first = 1, writes, 4000 do
   call('HSET', KEY, unpack(written, first, min(first + 3999, writes)))
 end
 
-local header = pack('>I7 I6 I7 B I4 B', epoch, now, first_token, block, max(0, grace_until - now),
-  (sweep_at <= now and 1 or 0) + (forgot and 2 or 0))
-return deliver and deliver(header) or header .. '\0\0\0\0'
+-- A push is the header and its notices. A reply starts by saying which batch it answers.
+local header = pack('>I7 I6 I7 B I4 B', epoch, now, first_token, block, grace_left,
+  (unfinished and 1 or 0) + (forgot and 2 or 0) + (awaits_replicas and 4 or 0))
+return pack('>I6 I2 I2 I7', batch_number, quiet_grants, quiet_renewals, token_time)
+  .. (deliver and deliver(header) or header .. '\0\0\0\0')

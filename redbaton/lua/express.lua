@@ -32,6 +32,7 @@ do
       end
       if record == record_before and not behind[slot] then
         locks[slot] = record_after
+        if record_after then quiet_grants = quiet_grants + 1 end
       else
         local n = postponed_length
         postponed[n + 1], postponed[n + 2], postponed[n + 3], postponed[n + 4] = verb, slot, id, args

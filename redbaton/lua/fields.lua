@@ -10,3 +10,10 @@ local function read(field)
   end
   return value
 end
+
+local losses
+-- Returns how often confirmed writes may have been lost, and when that was last noticed.
+local function read_losses()
+  losses = losses or read('losses') or pack(LOSSES, 0, 0)
+  return unpack_record(LOSSES, losses)
+end

@@ -2,7 +2,7 @@
 -- that created it for as long as it is counting.
 
 local latch = {}
-local STATE, DONE = '>I4 I6', 1
+local STATE = '>I4 I6'
 
 -- How long past its expiry a latch still tells its outcome.
 local REMEMBERED = 3600000
@@ -19,10 +19,11 @@ function latch.create(lock, args, id)
     if count ~= lock.limit then return mail.WRONG_LIMIT, lock.limit end
     return mail.ANSWER, 0
   end
+  local replaces = lock.extra ~= ''
   lock.limit, lock.extra = count, pack(STATE, count, now + lifetime)
-  lock.keep_until = now + lifetime + REMEMBERED
+  lock.keep_until, lock.declared = now + lifetime + REMEMBERED, read_losses() + 1
   queue.announce(lock, id)
-  return mail.ANSWER, 1
+  return mail.ANSWER, 1, nil, replaces
 end
 
 function latch.count_down(lock, participant)
@@ -32,12 +33,16 @@ function latch.count_down(lock, participant)
     return mail.GONE
   end
   local remaining, expires = unpack_record(STATE, lock.extra)
-  local field = 'P' .. lock.latest .. participant
-  local counts = remaining > 0 and expires > now and not read(field)
+  local round = lock.latest
+  local counts = remaining > 0 and expires > now and rounds.arrive(round, participant, expires)
   if counts then
     remaining = remaining - 1
-    changed[field], lock.extra = pack('>I6', expires), pack(STATE, remaining, expires)
-    if remaining == 0 then queue.announce(lock, records.NONE, DONE) end
+    lock.extra = pack(STATE, remaining, expires)
+    if remaining == 0 then
+      rounds.finish(round)
+      queue.announce(lock, records.NONE)
+      if not lock.unfinished then rounds.forget(round) end
+    end
   end
   return mail.ANSWER, now, lock.extra .. (counts and '\1' or '\0')
 end
@@ -46,7 +51,7 @@ function latch.delete(lock)
   local refusal, detail = refuse_other_kinds(lock)
   if refusal then return refusal, detail end
   local existed = lock.extra ~= ''
-  lock.extra, lock.keep_until = '', 0
-  queue.announce(lock, records.NONE)
-  return mail.ANSWER, existed and 1 or 0
+  if lock.limit > SWEEP_PAGE then sweep_at = now end
+  queue.remove_latch(lock)
+  return mail.ANSWER, existed and 1 or 0, nil, existed
 end

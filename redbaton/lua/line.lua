@@ -19,15 +19,20 @@ local function entry(record, at)
   return renewed + lease, flags, weight, number, following, kind, limit
 end
 
+-- A holder that has expired needs the queue, and so does one from before a step back of the clock.
+local function is_current(deadline)
+  return now < deadline and deadline <= now + max_lease
+end
+
 local function tell_to_wait(id, checksum, holder_deadline)
-  mail.reply(mail.entry(id, checksum, mail.WAITING, min(holder_deadline - now, max_lease)))
+  mail.reply(mail.entry(id, checksum, mail.WAITING, holder_deadline - now))
 end
 
 function line.acquire(record, id, args, checksum)
   local due, _, held, _, _, held_kind, held_limit = entry(record, 1)
   local kind, flags, limit, weight = unpack_record('>B B I4 I4', args)
   local same_terms = kind == held_kind and limit == held_limit and weight == held
-  if same_terms and weight == limit and flags % POLLS == 0 and due > now and #record < LONGEST_LINE then
+  if same_terms and weight == limit and flags % POLLS == 0 and is_current(due) and #record < LONGEST_LINE then
     counter = counter + 1
     tell_to_wait(id, checksum, due)
     return record .. id .. args .. pack(STAMP, now, counter)
@@ -58,8 +63,8 @@ function line.renew(record, id, args, checksum)
     _, flags, weight, _, following = entry(record, at)
   end
   local as_known = weight == known_weight and known_token == (at == 1 and number or 0)
-  if as_known and holder_deadline > now and flags < DETACHED and flags >= polls * POLLS then
-    if at > 1 then tell_to_wait(id, checksum, holder_deadline) end
+  if as_known and is_current(holder_deadline) and flags < DETACHED and flags >= polls * POLLS then
+    if at > 1 then tell_to_wait(id, checksum, holder_deadline) else quiet_renewals = quiet_renewals + 1 end
     return sub(record, 1, following - 14) .. pack('>I6', now) .. sub(record, following - 7)
   end
 end

@@ -3,6 +3,7 @@
 local mail = {
   HELD = 1, WAITING = 2, GONE = 3, REVOKED = 4, BUSY = 5, RECOVERING = 6, ALREADY_RAN = 7,
   WRONG_KIND = 8, WRONG_LIMIT = 9, TOO_MANY = 10, CHANGED = 11, LOOK = 12, ANSWER = 13,
+  AGAIN = 14, UNREPLICATED = 15, MAY_HAVE_RUN = 16,
 }
 
 local outcomes, notices, identities, listening = {}, {}, { [client] = ARGV[4] }, { [client] = true }

@@ -1,4 +1,6 @@
 -- Locks and tickets as tables: how they are stored, and the list that links them.
+--
+-- A renewal that lies in the future came before a step back of the clock, and is read as now.
 
 local records = {
   -- Kinds of lock.
@@ -15,11 +17,12 @@ local TICKET = '>B I4 I4 I6 I7 I7 c15 c15'
 local slots = {}
 for slot = FIRST_SLOT, last_slot do slots[ARGV[slot]] = slot end
 
--- Returns the record of a lock that a scan found, which the batch may since have changed.
+-- Returns a field as the batch has left it. `scanned` spares a read.
 function records.current(field, scanned)
   local slot = slots[field]
   if slot then return locks[slot] end
-  return scanned
+  if changed[field] ~= nil then return changed[field] end
+  return scanned or read(field)
 end
 
 function records.put(field, record)
@@ -43,6 +46,7 @@ end
 function records.entry(line, at)
   local ticket, kind, limit, stamp_at = records.request(line, at)
   ticket.renewed, ticket.since, at = unpack_record(STAMP, line, stamp_at)
+  ticket.renewed = min(ticket.renewed, now)
   return ticket, kind, limit, at
 end
 
@@ -68,7 +72,7 @@ function records.lock(field, record, checksum)
     kind = false, limit = 0, declared = 0, used = 0, holders = 0, size = 0,
     head = NONE, tail = NONE, cursor = NONE, scan = NONE, latest = NONE,
     check_at = NEVER, soonest = NEVER, keep_until = 0, extra = '',
-    stored = record, drew = false, inline = true, checksum = checksum, tickets = {},
+    field = field, stored = record, drew = false, inline = true, checksum = checksum, tickets = {},
   }
   if record and byte(record) == QUEUE_TAG then
     local _, rest
@@ -83,19 +87,25 @@ function records.lock(field, record, checksum)
   return lock
 end
 
+-- Returns a ticket only to be read, which spares saving it.
+function records.peek(lock, id)
+  local ticket = lock.tickets[id]
+  local record = ticket == nil and read(id .. lock.checksum)
+  if record then
+    local flags, weight, lease, renewed, token, since, before, after, rest = unpack_record(TICKET, record)
+    return {
+      id = id, flags = flags, weight = weight, lease = lease, renewed = min(renewed, now), token = token,
+      since = since, before = before, after = after, label = sub(record, rest), stored = record,
+    }
+  end
+  return ticket
+end
+
 local function ticket_by_id(lock, id)
   local ticket = lock.tickets[id]
   if ticket == nil then
-    local record = read(id .. lock.checksum)
-    if record then
-      local flags, weight, lease, renewed, token, since, before, after, rest =
-        unpack_record(TICKET, record)
-      ticket = {
-        id = id, flags = flags, weight = weight, lease = lease, renewed = renewed, token = token,
-        since = since, before = before, after = after, label = sub(record, rest), stored = record,
-      }
-      lock.tickets[id] = ticket
-    end
+    ticket = records.peek(lock, id)
+    lock.tickets[id] = ticket
   end
   return ticket
 end
@@ -175,6 +185,7 @@ function records.save()
   for field, lock in pairs(opened) do
     local record = encode_lock(lock)
     if record ~= lock.stored then records.put(field, record) end
+    if record and lock.unfinished then backlog.push(field, lock.checksum) end
     save_tickets(lock)
   end
 end

@@ -1,42 +1,84 @@
--- Removes, a page at a time, what dead clients left behind on names that nobody asks for.
-
-local PAGE, REST = '128', 250
+-- Works off the backlog, and removes, a page at a time, what dead clients left behind on names that
+-- nobody asks for.
 
 -- A dead holder stays while a waiter lives, since that waiter is about to look and be granted.
 local function without_the_dead(line)
   local kept, at, alive = '', 1, false
   while at <= #line do
     local ticket, _, _, following = records.entry(line, at)
-    local lives = ticket.renewed + ticket.lease > now
+    ticket.token = at == 1 and ticket.since or 0
+    local lives = ticket.renewed + ticket.lease > certain_now or queue.may_be_alive(ticket)
     if lives or at == 1 then kept = kept .. sub(line, at, following - 1) end
     at, alive = following, alive or lives
   end
   return alive and kept
 end
 
-local page = call('HSCAN', KEY, sweep_cursor, 'COUNT', PAGE)
-local entries, removed = page[2], 0
-for i = 1, #entries, 2 do
-  local field, record = entries[i], entries[i + 1]
+-- Returns how much was removed, or is waiting to be.
+local function sweep_field(field, record)
   local sort = sub(field, 1, 1)
-  local untouched = changed[field] == nil and records.current(field, record) == record
-  if untouched and not opened[field] and field ~= session_field then
-    if sort == 'L' and byte(record) ~= QUEUE_TAG then
-      local kept = without_the_dead(record)
-      if kept ~= record then
-        records.put(field, kept)
-        removed = removed + 1
+  if sort == 'L' and byte(record) ~= QUEUE_TAG then
+    local kept = without_the_dead(record)
+    if kept == record then
+      -- A holder that polls always seems to be listening, so it has to be probed or it would stay.
+      local holder = records.entry(record, 1)
+      if has(holder.flags, POLLS) and holder.renewed + holder.lease <= certain_now then
+        queue.open(field, record, '\0\0')
       end
-    elseif sort == 'L' then
-      local lock = records.lock(field, record)
-      removed = removed + queue.expire(lock) + (records.vacant(lock) and 1 or 0)
-      queue.settle(lock)
-    elseif find('SRP', sort, 1, true) and unpack_record('>I6', record) <= now then
-      -- Sessions, receipts and participants all start with their expiry.
-      changed[field], removed = false, removed + 1
+      return 0
     end
+    records.put(field, kept)
+  elseif sort == 'L' then
+    backlog.spend(4)
+    local lock = queue.open(field, record)
+    local removed = queue.expire(lock)
+    queue.settle(lock)
+    return removed + (records.vacant(lock) and 1 or 0)
+  elseif sort == 'T' then
+    -- Only its lock can remove a ticket, so a dead one hurries the search for that.
+    local _, _, lease, renewed = unpack_record('>B I4 I4 I6', record)
+    return renewed + lease + grace <= certain_now and 1 or 0
+  elseif not find('SRP', sort, 1, true) then
+    return 0
+  elseif unpack_record('>I6', record) <= certain_now or sort == 'P' and rounds.is_obsolete(field, record) then
+    -- Sessions, receipts and arrivals all start with their expiry.
+    changed[field] = false
+  else
+    return 0
   end
+  return 1
 end
 
--- Where much was found there is likely more.
-sweep_cursor, sweep_at = page[1], removed * 20 > #entries and now or now + REST
+-- Returns whether it found so much that there is likely more.
+local function sweep_page()
+  local page = call('HSCAN', KEY, sweep_cursor, 'COUNT', SWEEP_PAGE)
+  local entries, removed = page[2], 0
+  for i = 1, #entries, 2 do
+    local field, record = entries[i], records.current(entries[i], entries[i + 1])
+    if record and not opened[field] and field ~= session_field then
+      removed = removed + sweep_field(field, record)
+    end
+  end
+  sweep_cursor = page[1]
+  return removed > 1
+end
+
+load_replicas().count()
+
+local has_more = false
+while not has_more do
+  local field, checksum = backlog.pop()
+  if not field then break end
+  local lock = queue.open(field, records.current(field), checksum)
+  queue.settle(lock)
+  has_more = lock.unfinished or not backlog.goes_on_after(8)
+end
+
+if not has_more then
+  repeat
+    has_more = sweep_page()
+  until not has_more or sweep_cursor == '0' or not backlog.goes_on_after(SWEEP_PAGE / 2)
+end
+
+unfinished = unfinished or has_more
+sweep_at = now + (has_more and SWEEP_PACE or SWEEP_REST)

@@ -3,7 +3,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::acquiring::{Acquiring, Take, Work, take_or_reenter};
+use crate::acquiring::{Acquiring, Take, Work};
+use crate::attempt::Attempt;
 use crate::clock::{Time, millis_within};
 use crate::config::MIN_LEASE;
 use crate::engine::Engine;
@@ -36,6 +37,7 @@ pub struct Acquire<T = Token> {
     timeout: Option<Duration>,
     max_hold: Option<Duration>,
     owner: Option<Arc<Holdings>>,
+    skips_if_unsure: bool,
     /// Bad input is reported when the attempt is awaited.
     refusal: Option<Box<Error>>,
     token: PhantomData<fn() -> T>,
@@ -50,6 +52,7 @@ impl<T> Acquire<T> {
             timeout: None,
             max_hold: None,
             owner: handle.owner.clone(),
+            skips_if_unsure: false,
             refusal: None,
             token: PhantomData,
         }
@@ -103,10 +106,17 @@ impl<T> Acquire<T> {
         self.timeout = shorter(self.timeout, other.timeout);
         self.max_hold = shorter(self.max_hold, other.max_hold);
         self.others.extend(std::iter::once(other.first).chain(other.others));
-        let same_client = Arc::ptr_eq(&self.engine, &other.engine);
-        self.provided(other.refusal.map_or(Ok(()), |refusal| Err(*refusal))).provided(
-            if same_client { Ok(()) } else { Err(invalid!("the attempts are of two clients")) },
-        )
+        let agreement = match (&self.owner, &other.owner) {
+            _ if !Arc::ptr_eq(&self.engine, &other.engine) => {
+                Err(invalid!("the attempts are of two clients"))
+            }
+            (Some(one), Some(another)) if !Arc::ptr_eq(one, another) => {
+                Err(invalid!("the attempts are of two owners"))
+            }
+            _ => Ok(()),
+        };
+        self.owner = self.owner.or(other.owner);
+        self.provided(other.refusal.map_or(Ok(()), |refusal| Err(*refusal))).provided(agreement)
     }
 
     /// Gives up after `timeout`, with [`Error::TimedOut`]; or with [`Error::Unreachable`] or
@@ -146,11 +156,17 @@ impl<T> Acquire<T> {
     /// Waits with a ticket of its own, in exact order of arrival, instead of sharing a
     /// [turn](crate#turns) with this client's other tasks.
     pub fn strict_fifo(self) -> Self {
-        self.each(|terms| {
-            if terms.mode == Mode::Turn {
-                terms.mode = Mode::Alone;
-            }
-        })
+        self.each(Terms::leave_turns)
+    }
+
+    /// Makes [`once_per`](crate::Mutex::once_per) fail with [`Error::MayHaveRun`] where its guard would
+    /// say that the job [may have run](Guard::may_have_run).
+    ///
+    /// It is for jobs that had better be skipped than repeated. They are then skipped for the rest of
+    /// a period in which the server was restarted or flushed, whether they had run or not.
+    pub fn skip_if_unsure(mut self) -> Self {
+        self.skips_if_unsure = true;
+        self
     }
 
     /// Says what the lock is wanted for, to those who find it [busy](Error::Busy).
@@ -178,7 +194,7 @@ impl<T> Acquire<T> {
             // The loss comes first, so that work is not resumed after a pause that outlasted it.
             biased;
             loss = guard.lost() => return Err(Error::Lost(loss)),
-            output = work(guard.section.first.token.into()) => output,
+            output = work(guard.section.first.fence().into()) => output,
         };
         match guard.unlock().await {
             Ok(()) | Err(Error::Unconfirmed) => Ok(output),
@@ -197,14 +213,22 @@ impl<T> IntoFuture for Acquire<T> {
                 terms.mode = if terms.mode.is_try() { terms.mode } else { Mode::Try }
             });
         }
-        let Self { engine, first, others, timeout, max_hold, owner, refusal, .. } = self;
+        let Self {
+            engine, first, others, timeout, max_hold, owner, skips_if_unsure, refusal, ..
+        } = self;
         let deadline = timeout.map_or(Time::NEVER, |timeout| engine.now() + timeout);
         let work = match refusal {
             Some(refusal) => Work::Other(Box::pin(std::future::ready(Err(*refusal)))),
-            None if others.is_empty() && owner.is_none() => {
+            None if others.is_empty()
+                && owner.is_none()
+                && !matches!(first.mode, Mode::Periodic(_)) =>
+            {
                 Work::One(Take::new(engine, first.into(), deadline))
             }
-            None => Work::Other(Box::pin(take_or_reenter(engine, first, others, owner, deadline))),
+            None => {
+                let attempt = Attempt { engine, owner, deadline, skips_if_unsure };
+                Work::Other(Box::pin(attempt.run(std::iter::once(first).chain(others).collect())))
+            }
         };
         Acquiring::new(work, max_hold)
     }

@@ -15,10 +15,9 @@ use tracing::Span;
 use crate::claim::Claim;
 use crate::clock::Time;
 use crate::engine::Engine;
-use crate::error::{Result, invalid};
+use crate::error::Result;
 use crate::guard::Guard;
-use crate::ops::{Kind, Mode, Terms};
-use crate::reentry::Holdings;
+use crate::ops::Terms;
 use crate::section::{Hold, Section};
 use crate::telemetry;
 use crate::token::Token;
@@ -33,7 +32,7 @@ pub struct Acquiring<T = Token> {
 
 pub(crate) enum Work {
     One(Take),
-    Other(BoxFuture<'static, Result<Arc<Section>>>),
+    Other(BoxFuture<'static, Result<Section>>),
 }
 
 impl<T> Acquiring<T> {
@@ -47,7 +46,7 @@ impl<T> Future for Acquiring<T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let section = match &mut self.work {
-            Work::One(take) => Section::new(take.engine.id, ready!(take.poll_unpin(cx))?).into(),
+            Work::One(take) => Section::new(ready!(take.poll_unpin(cx))?.into()),
             Work::Other(work) => ready!(work.poll_unpin(cx))?,
         };
         if let Some(limit) = self.max_hold {
@@ -103,7 +102,7 @@ impl Future for Take {
             }
             Poll::Ready(Ok(token)) => {
                 tracing::debug!(name = ?terms.name, token, "acquired");
-                Poll::Ready(Ok(Hold { token: Token(token), claim, terms }))
+                Poll::Ready(Ok(Hold::new(self.engine.id, claim, terms, Token(token))))
             }
             Poll::Ready(Err(error)) => {
                 telemetry::failed(&error);
@@ -112,54 +111,4 @@ impl Future for Take {
             }
         }
     }
-}
-
-pub(crate) async fn take_or_reenter(
-    engine: Arc<Engine>,
-    first: Terms,
-    others: Vec<Terms>,
-    owner: Option<Arc<Holdings>>,
-    deadline: Time,
-) -> Result<Arc<Section>> {
-    let (first, others) = in_order(first, others)?;
-    if let Some(held) =
-        owner.as_ref().map(|owner| owner.reenter(&first, &others)).transpose()?.flatten()
-    {
-        return Ok(held);
-    }
-    let take = |terms| Take::new(Arc::clone(&engine), Arc::clone(terms), deadline);
-    let section = loop {
-        let mut section = Section::new(engine.id, take(&first).await?);
-        for terms in &others {
-            section.others.push(take(terms).await?);
-        }
-        // One name may have been lost during the wait for another.
-        if others.is_empty() || section.validity().is_ok() {
-            break Arc::new(section);
-        }
-    };
-    if let Some(owner) = owner.filter(|_| others.is_empty()) {
-        owner.remember(&section);
-    }
-    Ok(section)
-}
-
-/// Everyone takes names in byte order, which is why two attempts cannot deadlock.
-fn in_order(first: Terms, mut others: Vec<Terms>) -> Result<(Arc<Terms>, Vec<Arc<Terms>>)> {
-    if others.is_empty() {
-        return Ok((Arc::new(first), Vec::new()));
-    }
-    others.push(first);
-    others.iter().try_for_each(|terms| terms.name.check())?;
-    if others.iter().any(|terms| matches!(terms.mode, Mode::Periodic(_))) {
-        return Err(invalid!("once_per cannot be joined: a failure would spend its period"));
-    }
-    others.sort_by(|a, b| a.name.cmp(&b.name));
-    // Permits that were asked for twice are wanted twice, so those are not repeats.
-    others.dedup_by(|a, b| a == b && a.kind == Kind::Lock);
-    if let Some([twice, _]) = others.windows(2).find(|pair| pair[0].name == pair[1].name) {
-        return Err(invalid!("{:?} is asked for twice, and would wait for itself", twice.name));
-    }
-    let first = Arc::new(others.remove(0));
-    Ok((first, others.into_iter().map(Arc::new).collect()))
 }

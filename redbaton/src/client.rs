@@ -6,6 +6,7 @@ use crate::config::Config;
 use crate::election::Election;
 use crate::engine::{Engine, Start};
 use crate::error::Result;
+use crate::first_use;
 use crate::format::Format;
 use crate::handle::Handle;
 use crate::hold_id::{HoldId, lifetime_ms};
@@ -15,6 +16,8 @@ use crate::net::Purpose;
 use crate::ops::Mode;
 use crate::owner::Owner;
 use crate::semaphore::Semaphore;
+use crate::text::rounded;
+use crate::wire::request::option;
 use crate::wire::{bucket, call};
 
 /// A connection to one namespace. Clones share it, and one per process is enough.
@@ -53,23 +56,44 @@ impl Client {
         Self::start(Config::parse(url.as_ref())?, Start::Connect).await
     }
 
-    /// Like [`connect`](Self::connect), but creates a missing namespace ready for use.
+    /// Like [`connect`](Self::connect), but returns only when the namespace is ready for use.
     ///
-    /// This asserts that nobody holds a lock in it. Use it to set up a server and in tests, never
-    /// at the start of a service: after a flush it could admit a second holder. It changes nothing
-    /// in a namespace that exists, and does not shorten a grace.
+    /// A missing namespace is ready at once if nothing suggests that it has been used and the server
+    /// is older than a grace. Otherwise this logs why and waits for the grace, so it is safe to
+    /// repeat. Tests on a server that has just started want [`force_init`](Self::force_init).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`connect`](Self::connect).
     ///
     /// # Cancel safety
     ///
     /// If cancelled, the namespace may have been created.
     pub async fn init(url: impl AsRef<str>) -> Result<Self> {
-        Self::start(Config::parse(url.as_ref())?, Start::Init).await
+        let config = || Config::parse(url.as_ref());
+        let scout = Self::start(config()?, Start::ForeignOnly).await?.engine;
+        let sign = match scout.config.starts_ready() {
+            true => None,
+            false => scout.on_own_runtime(first_use::sign_of_use).await?,
+        };
+        let options = if sign.is_none() { option::INIT } else { 0 };
+        let client = Self::start(config()?, Start::Create(options)).await?;
+        while let Some(left) = client.grace() {
+            let reason = sign.as_deref().unwrap_or("another client has just begun to use it");
+            tracing::warn!(
+                "the namespace is ready only after a grace of {}, because {reason}",
+                rounded(left)
+            );
+            client.engine.sleep(left).await?;
+        }
+        Ok(client)
     }
 
     /// Creates a missing namespace ready at once, for tests and throwaway servers.
     ///
     /// This asserts that nobody holds a lock in it: after a flush or a restart it could admit a
-    /// second holder. It does not shorten a grace that has begun.
+    /// second holder. It does not shorten a grace that has begun. It also lets a namespace that was
+    /// used through Sentinel be used by the primary's address, and the other way round.
     ///
     /// # Errors
     ///
@@ -79,7 +103,7 @@ impl Client {
     ///
     /// If cancelled, the namespace may have been created.
     pub async fn force_init(url: impl AsRef<str>) -> Result<Self> {
-        Self::start(Config::parse(url.as_ref())?, Start::Init).await
+        Self::start(Config::parse(url.as_ref())?, Start::Create(option::INIT | option::FORCE)).await
     }
 
     /// Deletes the namespace at `url` with all that is in it, which needs the right to `DEL`.
@@ -150,8 +174,8 @@ impl Client {
 
     /// Waits for the mutexes of all `names`, in any order and with repeats, without deadlock.
     ///
-    /// The guard has [a token per name](crate::Guard::tokens), and is lost if any name is. A failed
-    /// attempt holds none of them.
+    /// The guard's [token](crate::Guard::token) is valid for every name, and it is lost if any name
+    /// is. A failed attempt holds none of them.
     pub fn lock_all(&self, names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Acquire {
         Acquire::all(names, |name| self.mutex(name).lock())
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{RemoteHandle, join_all, try_join_all};
 use tokio::sync::oneshot;
+use tokio::time::sleep;
 
 use crate::claim::Claim;
 use crate::clock::{Clock, Time};
@@ -21,7 +22,7 @@ use crate::name::Name;
 use crate::net::Network;
 use crate::state::State;
 use crate::wire::bucket;
-use crate::wire::request::Session;
+use crate::wire::request::{Session, option};
 
 const LONGEST_FOREIGN_LEASE: Duration = Duration::from_secs(24 * 3600);
 /// A Java reader's renewal cuts a whole rw-lock's expiry down to this.
@@ -31,7 +32,8 @@ const REDISSON_WATCHDOG: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Start {
     Connect,
-    Init,
+    /// Opens every bucket, and creates those that are missing with these options.
+    Create(u16),
     ForeignOnly,
 }
 
@@ -86,25 +88,30 @@ impl Engine {
         let network = Arc::new(network.map_err(|fault| fault.about(&config.namespace))?);
         let buckets =
             if start == Start::ForeignOnly { 0 } else { bucket::count(network.is_cluster) };
-        let shelter = config.grace() - network.watch_interval().unwrap_or(config.failover_overlap);
-        let new_lane = || Arc::new(Lane::new(clock, shelter));
+        let new_lane = || Arc::new(Lane::new(clock));
         let (lanes, foreign) = ((0..buckets).map(|_| new_lane()).collect(), new_lane());
         let foreign_driver = interop::Driver::new(&network, &foreign, id, &config.namespace);
-        let fleet = Arc::new(Fleet { network, lanes, warned_of_polling: false.into() });
+        let fleet = Arc::new(Fleet {
+            network,
+            lanes,
+            grace: config.grace(),
+            warned_of_polling: false.into(),
+        });
         let driver = |index| Driver::new(&fleet, index, Session::new(&config, id, index, buckets));
         let mut drivers: Vec<_> = (0..buckets).map(driver).collect();
 
-        let init = start == Start::Init || config.starts_ready();
+        let create = match start {
+            Start::Create(options) => Some(options),
+            _ => config.starts_ready().then_some(option::INIT),
+        };
         let engine = Self { id, config, fleet, foreign };
         match &mut drivers[..] {
             [] => drop(engine.fleet.network.primary(0).await.map_err(|fault| fault.about(""))?),
             // Bucket 0 comes first, as its layout speaks for the namespace.
             [first, others @ ..] => {
-                first.connect(init).await?;
-                let recovering = engine.grace().is_some();
-                if init || recovering {
-                    try_join_all(others.iter_mut().map(|driver| driver.connect(!recovering)))
-                        .await?;
+                first.connect(create.unwrap_or(0)).await?;
+                if let Some(options) = engine.grace().map_or(create, |_| Some(0)) {
+                    try_join_all(others.iter_mut().map(|driver| driver.connect(options))).await?;
                 }
             }
         }
@@ -165,6 +172,12 @@ impl Engine {
     {
         let runtime = &self.fleet.network.executor.runtime;
         runtime.spawn(work(Arc::clone(&self))).await.unwrap_or(Err(Error::Closed))
+    }
+
+    /// Sleeps on the client's runtime, since the caller may have none.
+    pub(crate) async fn sleep(&self, duration: Duration) -> Result<()> {
+        let runtime = &self.fleet.network.executor.runtime;
+        runtime.spawn(async move { sleep(duration).await }).await.map_err(|_| Error::Closed)
     }
 
     fn lanes(&self) -> impl Iterator<Item = &Arc<Lane>> {

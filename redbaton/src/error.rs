@@ -39,6 +39,17 @@ pub enum Error {
         next_in: Duration,
     },
 
+    /// The server is new or has lost data, so the job may have been started in this period. Only an
+    /// attempt that asked to [`skip_if_unsure`](crate::Acquire::skip_if_unsure) fails with this.
+    #[error(
+        "may have run in this period, as the server is new or has lost data; the next begins in {}",
+        rounded(*next_in)
+    )]
+    MayHaveRun {
+        /// The time until the next period.
+        next_in: Duration,
+    },
+
     /// The server did not answer, or cannot serve just now.
     #[error("the server is unreachable: {0}")]
     Unreachable(String),
@@ -63,8 +74,9 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
 
-    /// The client has reached [`MAX_PENDING`](crate::MAX_PENDING) guards and waits.
-    #[error("too many guards and waits in one client")]
+    /// The client has reached [`MAX_PENDING`](crate::MAX_PENDING) guards and waits, or could not
+    /// renew any more in time: 100,000 renewals a second, and at most 2,048 in a round trip.
+    #[error("the client has too many guards and waits to renew any more; use longer leases")]
     Overloaded,
 
     /// The latch expired before its count reached zero.

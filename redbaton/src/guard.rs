@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::claim::Claim;
+use crate::clock::Time;
 use crate::error::{Error, Loss, Result, invalid};
 use crate::format::Format;
 use crate::hold_id::{HoldId, lifetime_ms};
-use crate::ops::{EXCLUSIVE, Kind};
+use crate::ops::Kind;
 use crate::section::{Hold, Section};
 use crate::token::Token;
-use crate::wire::{call, full_id};
+use crate::wire::call;
 
 /// Proof of holding a lock, permits or a leadership. Its lease is renewed for as long as it lives.
 ///
@@ -19,17 +20,28 @@ use crate::wire::{call, full_id};
 /// Otherwise the lock may pass on only when its lease ends.
 #[must_use = "the lock is released as soon as the guard is dropped"]
 pub struct Guard<T = Token> {
-    pub(crate) section: Arc<Section>,
+    pub(crate) section: Section,
     token: PhantomData<fn() -> T>,
 }
 
 impl Guard {
-    /// Returns the fencing token. With several names, it is that of the first in byte order.
+    /// Returns the fencing token, which is valid for every name held.
+    ///
+    /// It rises if an [`Owner`](crate::Owner) re-enters the lock as part of a multi-lock.
     pub fn token(&self) -> Token {
-        self.section.first.token
+        self.section.first.fence()
     }
 
-    /// Returns each name held, in byte order, with its token.
+    /// Whether a job that got this guard from [`once_per`](crate::Mutex::once_per) may have run in
+    /// this period before, because the server is new or has lost data since the period began.
+    pub fn may_have_run(&self) -> bool {
+        self.section.may_have_run
+    }
+
+    /// Returns each name held, in byte order, with the token of its own grant.
+    ///
+    /// These are what [`status`](crate::Client::status) shows. They too rise from grant to grant, but
+    /// may be below [`token`](Self::token), so give a resource one sort or the other.
     pub fn tokens(&self) -> impl Iterator<Item = (&[u8], Token)> {
         self.section.holds().map(|hold| (hold.terms.name.as_bytes(), hold.token))
     }
@@ -37,12 +49,14 @@ impl Guard {
     /// Gives up the guard but not the hold, which then lasts for `lifetime` without renewal.
     ///
     /// Any process can [`extend`](crate::Client::extend) or [`release`](crate::Client::release) it
-    /// by the id. Nobody is told if the server loses it, so the resource should check the token.
+    /// by the id. This waits for the server's replicas, so the hold outlives a failover. But nobody is
+    /// told if the server loses its data, so the resource should check the token.
     ///
     /// # Errors
     ///
     /// [`Error::Invalid`] for a lifetime outside 100 ms to 30 days, or unless this is the only guard
-    /// of a single name. On any error the hold is released.
+    /// of a single name. [`Error::Unreachable`] if a replica that could be promoted does not confirm
+    /// it. On any error the hold is released.
     ///
     /// # Cancel safety
     ///
@@ -52,21 +66,20 @@ impl Guard {
         if self.section.first.terms.format != Format::Native {
             return Err(invalid!("only a native hold can be detached"));
         }
-        let section = Arc::into_inner(self.section).filter(|section| section.others.is_empty());
-        let mut section = section.ok_or_else(|| not_sole("detached"))?;
-        let (claim, name) = (&mut section.first.claim, &section.first.terms.name);
-        let ticket = claim.lane.with(|state| state.end_turn(claim.id, EXCLUSIVE));
-        let ticket = full_id(section.client, ticket.map_err(Error::Lost)?);
+        let hold = Arc::into_inner(self.section.first).filter(|_| self.section.others.is_empty());
+        let mut hold = hold.ok_or_else(|| not_sole("detached"))?;
+        let (ticket, token) = (hold.keep_ticket()?, hold.fence());
+        let (claim, name) = (&mut hold.claim, &hold.terms.name);
         let detach = call::detach(name, &ticket, lifetime);
-        Claim::start(&claim.lane, |state| state.call(detach))?.answer().await?;
+        Claim::start(&claim.lane, |state| state.call(detach, Time::NEVER))?.answer().await?;
         claim.lane.with(|state| state.forget(claim.id)).map_err(Error::Lost)?;
         claim.absent = true;
-        Ok(HoldId { name: name.clone(), ticket, token: section.first.token })
+        Ok(HoldId { name: name.clone(), ticket, token })
     }
 }
 
 impl<T> Guard<T> {
-    pub(crate) fn new(section: Arc<Section>) -> Self {
+    pub(crate) fn new(section: Section) -> Self {
         Self { section, token: PhantomData }
     }
 
@@ -109,16 +122,7 @@ impl<T> Guard<T> {
     ///
     /// The release completes even if this future is dropped, polled or not.
     pub async fn unlock(self) -> Result<()> {
-        let section = Arc::try_unwrap(self.section).or_else(|shared| {
-            let validity = shared.validity();
-            // The other guards may have gone in the meantime.
-            Arc::into_inner(shared).ok_or(validity)
-        });
-        match section {
-            Ok(section) => section.unlock(),
-            Err(validity) => return validity.map(drop).map_err(Error::Lost),
-        }
-        .await
+        self.section.unlock().await
     }
 
     /// Gives up a leadership. It is [`unlock`](Self::unlock) by another name, and as cancel-safe.
@@ -134,7 +138,7 @@ impl<T> Guard<T> {
     ///
     /// Code that cannot be handed a guard can re-enter through an [`Owner`](crate::Owner).
     pub fn reenter(&self) -> Self {
-        Self::new(Arc::clone(&self.section))
+        Self::new(self.section.clone())
     }
 
     /// Turns a write lock into a read lock without a gap, and lets waiting readers in.
@@ -143,13 +147,13 @@ impl<T> Guard<T> {
     ///
     /// [`Error::Lost`], or [`Error::Invalid`] unless this is the only guard of a single lock.
     pub fn downgrade(&mut self) -> Result<()> {
-        let Hold { claim, terms, .. } = &self.section.first;
+        let Hold { claim, terms, .. } = &*self.section.first;
         if terms.kind != Kind::Lock || !matches!(terms.format, Format::Native | Format::RwLock) {
             return Err(invalid!("only a rw-lock can be downgraded"));
         }
         // Counting guards under the state's mutex keeps an owner from re-entering in between.
         claim.lane.with(|state| {
-            match Arc::strong_count(&self.section) + self.section.others.len() {
+            match Arc::strong_count(&self.section.first) + self.section.others.len() {
                 1 => state.end_turn(claim.id, 1).map(drop).map_err(Error::Lost),
                 _ => Err(not_sole("downgraded")),
             }

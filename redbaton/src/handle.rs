@@ -34,7 +34,7 @@ impl Handle {
 
     pub(crate) async fn call(&self, call: Call) -> Result<Answer> {
         let lane = self.engine.lane(&self.name, &self.format)?;
-        Claim::start(lane, |state| state.call(call))?.answer().await
+        Claim::start(lane, |state| state.call(call, Time::NEVER))?.answer().await
     }
 
     pub(crate) async fn inspect(&self, kind: Kind, limit: u32) -> Result<Option<Summary>> {

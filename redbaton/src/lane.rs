@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::task::{Poll, Waker};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -11,6 +10,7 @@ use crate::clock::Clock;
 use crate::error::Result;
 use crate::ops::{Answer, Id};
 use crate::state::State;
+use crate::telemetry;
 
 pub(crate) struct Lane {
     state: Mutex<State>,
@@ -22,13 +22,8 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(crate) fn new(clock: Clock, shelter: Duration) -> Self {
-        Self {
-            state: Mutex::new(State::new(shelter)),
-            clock,
-            unsent: Notify::new(),
-            tick: Notify::new(),
-        }
+    pub(crate) fn new(clock: Clock) -> Self {
+        Self { state: Mutex::default(), clock, unsent: Notify::new(), tick: Notify::new() }
     }
 
     /// Runs `change` on the state, then wakes whoever it concerns.
@@ -39,6 +34,7 @@ impl Lane {
         let result = change(&mut state);
         let (others, last) = state.take_wakers();
         let (unsent, tick) = (!had_unsent && state.has_unsent(), state.needs_tick());
+        let events = state.take_events();
         drop(state);
 
         if !others.is_empty() {
@@ -52,6 +48,13 @@ impl Lane {
         }
         if tick {
             self.tick.notify_one();
+        }
+        match (events, self.clock) {
+            (None, _) => {}
+            (Some(events), Clock::Boot(_)) => telemetry::enqueue(events),
+            // A unit test has its own recorder on its own thread, and wants to see events at once.
+            #[cfg(feature = "memory")]
+            (Some(events), Clock::Tokio(_)) => telemetry::report(events),
         }
         result
     }

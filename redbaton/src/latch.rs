@@ -14,7 +14,8 @@ const DONE: u64 = 1;
 /// A gate that opens when a number of named participants have arrived.
 ///
 /// A latch is done, [expired](Error::LatchExpired) or [missing](Error::LatchMissing). The server
-/// remembers the outcome until an hour after the expiry.
+/// remembers the outcome until an hour after the expiry. After a restart it is missing, since the
+/// server may have come back with an earlier round under the same name.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> redbaton::Result<()> {

@@ -43,7 +43,7 @@
 //! |---|---|---|
 //! | `namespace` | `redbaton` | Every key and channel starts with `<namespace>:`. |
 //! | `max_lease` | `10s` | The longest lease. A namespace's clients must agree on it. |
-//! | `failover_overlap` | `5s` | How long a deposed primary may go on answering. Likewise. |
+//! | `failover_overlap` | `5s` | How long clients may go on believing a deposed primary. Likewise. |
 //! | `tls_ca`, `tls_cert`, `tls_key` | | PEM files for a private CA and a client certificate. |
 //! | `sentinel_username`, `sentinel_password` | | Credentials for the Sentinels. |
 //! | `without_info`, `without_time` | `false` | Accept a server that refuses `INFO` or `TIME`. |
@@ -52,6 +52,7 @@
 
 mod acquire;
 mod acquiring;
+mod attempt;
 pub mod blocking;
 mod claim;
 mod client;
@@ -62,7 +63,10 @@ mod driver;
 mod election;
 mod engine;
 mod error;
+mod event;
 mod executor;
+mod fence;
+mod first_use;
 pub mod foreign;
 mod format;
 mod guard;

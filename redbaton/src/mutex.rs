@@ -40,6 +40,11 @@ impl Mutex {
     /// UTC. Getting the guard spends the period, whether the work then succeeds or not. Later
     /// attempts fail with [`AlreadyRan`](crate::Error::AlreadyRan). While an earlier run still holds
     /// the lock they fail with [`Busy`](crate::Error::Busy), and spend nothing.
+    ///
+    /// The guard comes once the server's replicas have confirmed the period, so no failover repeats
+    /// it. After a restart or a flush the job runs, and its guard says that it
+    /// [may have run](crate::Guard::may_have_run) before, unless it is to
+    /// [`skip_if_unsure`](Acquire::skip_if_unsure).
     pub fn once_per(&self, period: Duration) -> Acquire {
         match millis_within("a period", period, Duration::from_millis(100), LONGEST_PERIOD) {
             Ok(period) => self.lock().mode(Mode::Periodic(period)),

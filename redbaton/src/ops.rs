@@ -83,6 +83,14 @@ pub(crate) struct Terms {
     pub(crate) label: Option<Arc<str>>,
 }
 
+impl Terms {
+    pub(crate) fn leave_turns(&mut self) {
+        if self.mode == Mode::Turn {
+            self.mode = Mode::Alone;
+        }
+    }
+}
+
 /// Leaves out what is the same for all terms that take turns, which are the only ones hashed.
 impl Hash for Terms {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
@@ -127,6 +135,8 @@ pub(crate) struct Release {
 pub(crate) struct Call {
     pub(crate) name: Name,
     pub(crate) body: Vec<u8>,
+    /// What to send instead, if the server keeps saying that it is cleaning up.
+    pub(crate) fallback: Option<Arc<Call>>,
 }
 
 /// Operations that travel together. The server runs them in the order of these fields.
@@ -143,6 +153,10 @@ pub(crate) struct Batch {
 impl Batch {
     /// Keeps one script from holding the server for more than a few milliseconds.
     pub(crate) const LARGEST: usize = 256;
+    /// With two in flight, the client fills one batch while the server runs the other.
+    pub(crate) const USUALLY_IN_FLIGHT: usize = 2;
+    /// Full batches do not wait for a reply, or a long round trip would limit the renewals.
+    pub(crate) const MOST_IN_FLIGHT: usize = 16;
 
     pub(crate) fn len(&self) -> usize {
         self.renewals.len() + self.releases.len() + self.acquires.len() + self.calls.len()
@@ -229,7 +243,17 @@ pub(crate) enum Outcome {
     Refused(Error),
     /// The attempt is over, but the server may have kept something of it.
     Failed(Error),
+    /// The server kept no ticket and has no answer yet, so the request is to be sent again.
+    Again(Wait),
     Answer(Answer),
+}
+
+/// What the server is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// It is removing the dead, a bounded number in each call.
+    Cleanup,
+    Replicas,
 }
 
 /// The result of a call, which only its caller can read.
@@ -245,6 +269,10 @@ pub(crate) struct Report {
     /// Changes whenever the server may have forgotten something.
     pub(crate) epoch: u64,
     pub(crate) grace_left: Duration,
+    /// The server has long work under way, which only further batches move on.
+    pub(crate) unfinished: bool,
+    /// No push will come, so every waiter has to ask for itself.
+    pub(crate) polls: bool,
     /// One for each renewal, acquire and call of the batch, in order.
     pub(crate) outcomes: Vec<Outcome>,
     /// News of tickets that did not ask.

@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
+use crate::acquire::Acquire;
 use crate::engine::Engine;
 use crate::format::Format;
 use crate::handle::Handle;
 use crate::mutex::{Mutex, RwLock};
+use crate::ops::Mode;
 use crate::reentry::Holdings;
 
 /// An identity under which locks are re-entrant. Its clones are the same owner.
@@ -31,6 +33,21 @@ impl Owner {
     /// Returns the mutex called `name`, re-entrant for this owner.
     pub fn mutex(&self, name: impl AsRef<[u8]>) -> Mutex {
         Mutex(self.rwlock(name))
+    }
+
+    /// Like [`Client::lock_all`](crate::Client::lock_all), but re-enters the names that this owner
+    /// holds, and lets each be re-entered.
+    ///
+    /// If it re-enters any, the [token](crate::Guard::token) of the owner's other guards rises to
+    /// that of the new one. A name that is already held was taken out of order, so two owners that
+    /// each hold one of the other's names wait for ever.
+    pub fn lock_all(&self, names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Acquire {
+        Acquire::all(names, |name| self.mutex(name).lock())
+    }
+
+    /// Like [`lock_all`](Self::lock_all), but only if each name is free or held by this owner.
+    pub fn try_lock_all(&self, names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Acquire {
+        self.lock_all(names).mode(Mode::Try)
     }
 
     /// Returns the rw-lock called `name`, re-entrant for this owner.

@@ -11,27 +11,16 @@ use crate::ops::Terms;
 use crate::section::{Hold, Section};
 
 #[derive(Debug, Default)]
-pub(crate) struct Holdings(Mutex<HashMap<Name, Weak<Section>>>);
+pub(crate) struct Holdings(Mutex<HashMap<Name, Weak<Hold>>>);
 
 impl Holdings {
     /// Returns the hold that already satisfies `terms`, if there is one.
-    pub(crate) fn reenter(
-        &self,
-        terms: &Terms,
-        others: &[Arc<Terms>],
-    ) -> Result<Option<Arc<Section>>> {
-        let find = |terms: &Terms| self.0.lock().get(&terms.name).and_then(Weak::upgrade);
-        let Some(section) = find(terms).or_else(|| others.iter().find_map(|terms| find(terms)))
-        else {
+    pub(crate) fn reenter(&self, terms: &Terms) -> Result<Option<Arc<Hold>>> {
+        let Some(hold) = self.0.lock().get(&terms.name).and_then(Weak::upgrade) else {
             return Ok(None);
         };
-        if !others.is_empty() {
-            return Err(invalid!(
-                "this owner holds one of the names, and a multi-lock cannot re-enter"
-            ));
-        }
-        let Hold { claim, terms: held, .. } = &section.first;
-        if held.format != terms.format {
+        let Hold { claim, terms: held, .. } = &*hold;
+        if (&held.format, held.kind) != (&terms.format, terms.kind) {
             return Err(invalid!("this owner holds the name in another format"));
         }
         if claim.lane.with(|state| state.weight(claim.id)).map_err(Error::Lost)? < terms.weight {
@@ -39,17 +28,23 @@ impl Holdings {
                 "this owner reads the lock, so it would wait for itself to write"
             ));
         }
-        Ok(Some(section))
+        Ok(Some(hold))
     }
 
-    pub(crate) fn remember(&self, section: &Arc<Section>) {
-        let mut sections = self.0.lock();
-        // Forgetting only when the table is full keeps the cost constant on average.
-        if sections.len() == sections.capacity() {
-            sections.retain(|_, section| section.strong_count() > 0);
-            let live = sections.len();
-            sections.reserve(live);
+    pub(crate) fn all(&self) -> Vec<Arc<Hold>> {
+        self.0.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
+    pub(crate) fn remember(&self, section: &Section) {
+        let mut holds = self.0.lock();
+        for hold in section.holds() {
+            // Forgetting only when the table is full keeps the cost constant on average.
+            if holds.len() == holds.capacity() {
+                holds.retain(|_, hold| hold.strong_count() > 0);
+                let live = holds.len();
+                holds.reserve(live);
+            }
+            holds.insert(hold.terms.name.clone(), Arc::downgrade(hold));
         }
-        sections.insert(section.first.terms.name.clone(), Arc::downgrade(section));
     }
 }

@@ -1,33 +1,30 @@
-//! What a guard stands for: one or more holds, shared by the guards that re-enter them.
+//! What a guard stands for: one or more holds, each shared by the guards that re-enter it.
 
 use std::future::poll_fn;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Wake, Waker, ready};
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
 
 use crate::claim::Claim;
 use crate::error::{Error, Loss, Result};
-use crate::ops::Terms;
+use crate::ops::{EXCLUSIVE, FullId, Terms};
 use crate::token::Token;
+use crate::wire::full_id;
 
+/// The grant of one name.
 pub(crate) struct Hold {
+    pub(crate) client: u64,
     pub(crate) claim: Claim,
     pub(crate) terms: Arc<Terms>,
+    /// The token that the server gave.
     pub(crate) token: Token,
-}
-
-impl Hold {
-    pub(crate) fn validity(&self) -> Result<Duration, Loss> {
-        self.claim.lane.with(|state| state.validity(self.claim.id))
-    }
-}
-
-pub(crate) struct Section {
-    pub(crate) client: u64,
-    pub(crate) first: Hold,
-    pub(crate) others: Vec<Hold>,
+    /// The highest token that the holder may use. A multi-lock raises it to that of its other names.
+    fence: AtomicU64,
     alert: OnceLock<Arc<Alert>>,
 }
 
@@ -41,32 +38,34 @@ impl Wake for Alert {
     }
 }
 
-impl Section {
-    pub(crate) fn new(client: u64, first: Hold) -> Self {
-        Self { client, first, others: Vec::new(), alert: OnceLock::new() }
+impl Hold {
+    pub(crate) fn new(client: u64, claim: Claim, terms: Arc<Terms>, token: Token) -> Self {
+        Self { client, claim, terms, token, fence: token.0.into(), alert: OnceLock::new() }
     }
 
-    pub(crate) fn holds(&self) -> impl Iterator<Item = &Hold> {
-        std::iter::once(&self.first).chain(&self.others)
+    pub(crate) fn fence(&self) -> Token {
+        Token(self.fence.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn raise_fence(&self, token: Token) {
+        self.fence.fetch_max(token.0, Ordering::Relaxed);
     }
 
     pub(crate) fn validity(&self) -> Result<Duration, Loss> {
-        self.holds().try_fold(Duration::MAX, |least, hold| Ok(least.min(hold.validity()?)))
+        self.claim.lane.with(|state| state.validity(self.claim.id))
     }
 
-    pub(crate) fn limit(&self, max_hold: Duration) {
-        for Hold { claim, .. } in self.holds() {
-            claim.lane.with(|state| state.limit(claim.id, max_hold));
-        }
+    /// Lets no other task of the client have this hold's ticket, and returns its id on the server.
+    pub(crate) fn keep_ticket(&self) -> Result<FullId> {
+        let ticket = self.claim.lane.with(|state| state.end_turn(self.claim.id, EXCLUSIVE));
+        Ok(full_id(self.client, ticket.map_err(Error::Lost)?))
     }
 
-    pub(crate) async fn lost(&self) -> Loss {
+    async fn lost(&self) -> Loss {
         let alert = self.alert.get_or_init(|| {
             let alert = Arc::<Alert>::default();
             let waker = Waker::from(Arc::clone(&alert));
-            for Hold { claim, .. } in self.holds() {
-                claim.lane.with(|state| state.watch(claim.id, &waker));
-            }
+            self.claim.lane.with(|state| state.watch(self.claim.id, &waker));
             alert
         });
         loop {
@@ -77,30 +76,72 @@ impl Section {
             }
         }
     }
+}
 
-    pub(crate) fn unlock(mut self) -> impl Future<Output = Result<()>> {
-        let (mut held, mut confirmed) = (None, Ok(()));
+/// Holds in byte order of their names.
+#[derive(Clone)]
+pub(crate) struct Section {
+    pub(crate) first: Arc<Hold>,
+    pub(crate) others: Box<[Arc<Hold>]>,
+    pub(crate) may_have_run: bool,
+}
+
+impl Section {
+    pub(crate) fn new(first: Arc<Hold>) -> Self {
+        Self { first, others: Box::default(), may_have_run: false }
+    }
+
+    pub(crate) fn holds(&self) -> impl Iterator<Item = &Arc<Hold>> {
+        std::iter::once(&self.first).chain(&self.others)
+    }
+
+    pub(crate) fn validity(&self) -> Result<Duration, Loss> {
+        self.holds().try_fold(Duration::MAX, |least, hold| Ok(least.min(hold.validity()?)))
+    }
+
+    pub(crate) fn limit(&self, max_hold: Duration) {
+        for hold in self.holds() {
+            hold.claim.lane.with(|state| state.limit(hold.claim.id, max_hold));
+        }
+    }
+
+    pub(crate) async fn lost(&self) -> Loss {
+        if self.others.is_empty() {
+            return self.first.lost().await;
+        }
+        let mut losses: FuturesUnordered<_> = self.holds().map(|hold| hold.lost()).collect();
+        losses.next().await.expect("a section has a hold")
+    }
+
+    /// Releases the holds that no other guard shares.
+    pub(crate) fn unlock(self) -> impl Future<Output = Result<()>> {
+        let mut held = Ok(());
+        let mut take_claim = |hold| match Arc::try_unwrap(hold) {
+            Ok(Hold { claim, .. }) => Some(claim),
+            Err(shared) => {
+                held = held.and(shared.validity().map(drop));
+                // The other guards may have gone in the meantime.
+                Arc::into_inner(shared).map(|hold| hold.claim)
+            }
+        };
+        let mut first = take_claim(self.first);
+        let mut others: Vec<_> = self.others.into_iter().filter_map(take_claim).collect();
+        let (mut started, mut confirmed) = (false, Ok(()));
         poll_fn(move |cx| {
-            if held.is_none() {
+            if !std::mem::replace(&mut started, true) {
                 // Every name is released, whichever of them was lost.
-                held = self.claims().map(|claim| claim.unlock(cx)).reduce(Result::and);
-                if self.claims().any(|claim| !claim.absent) {
+                let claims = first.iter_mut().chain(&mut others);
+                held = claims.map(|claim| claim.unlock(cx)).fold(held, Result::and);
+                if first.iter().chain(&others).any(|claim| !claim.absent) {
                     return Poll::Pending;
                 }
             }
-            for claim in self.claims() {
+            for claim in first.iter_mut().chain(&mut others) {
                 if let Err(error) = ready!(claim.poll_answer(cx)) {
                     confirmed = Err(error);
                 }
             }
-            Poll::Ready(match held {
-                Some(Err(loss)) => Err(Error::Lost(loss)),
-                _ => confirmed.clone(),
-            })
+            Poll::Ready(held.map_err(Error::Lost).and(confirmed.clone()))
         })
-    }
-
-    fn claims(&mut self) -> impl Iterator<Item = &mut Claim> {
-        std::iter::once(&mut self.first).chain(&mut self.others).map(|hold| &mut hold.claim)
     }
 }

@@ -9,15 +9,15 @@ use wildcard::Wildcard;
 
 use crate::claim::Claim;
 use crate::client::Client;
+use crate::clock::Time;
 use crate::config::Config;
 use crate::engine::{Engine, Start};
 use crate::error::{Error, Result, invalid};
+use crate::first_use::has_a_bucket;
 use crate::holder::Holder;
 use crate::lane::Lane;
-use crate::net::{Fault, Purpose};
-use crate::ops::{EXCLUSIVE, Kind};
+use crate::ops::{EXCLUSIVE, FullId, Kind};
 use crate::token::Token;
-use crate::wire::bucket;
 use crate::wire::call::{self, Summary};
 
 /// How many tickets [`Client::status`] lists.
@@ -162,33 +162,23 @@ impl Client {
         name: impl AsRef<[u8]>,
         token: impl Into<u64>,
     ) -> Result<Duration> {
-        let handle = self.handle(name);
-        let answer = handle.call(call::revoke(&handle.name, Token(token.into()))).await?;
-        Ok(Duration::from_millis(answer.number))
-    }
-}
-
-async fn has_a_bucket(engine: Arc<Engine>) -> Result<bool> {
-    let network = &engine.fleet.network;
-    for index in 0..bucket::count(network.is_cluster) {
-        let (key, slot) = bucket::locate(&engine.config.namespace, index);
-        let has_fields = async {
-            let node = network.current_primary(slot, Purpose::Commands).await?;
-            node.query(redis::cmd("HLEN").arg(&key)).await
-        };
-        match has_fields.await {
-            Ok(false) => {}
-            Ok(true) | Err(Fault::Ask(_)) => return Ok(true),
-            Err(fault) => return Err(fault.about(&key)),
+        let (handle, token) = (self.handle(name), Token(token.into()));
+        let mut from = FullId::default();
+        loop {
+            let answer = handle.call(call::revoke(&handle.name, token, &from)).await?;
+            match answer.text[..].try_into() {
+                Ok(next) => from = next,
+                Err(_) => return Ok(Duration::from_millis(answer.number)),
+            }
         }
     }
-    Ok(false)
 }
 
 fn pages(lane: Arc<Lane>) -> impl Stream<Item = Result<Vec<(Vec<u8>, Summary)>>> {
     stream::try_unfold(Some(b"0".to_vec()), move |cursor| {
-        let claim =
-            cursor.map(|cursor| Claim::start(&lane, |state| state.call(call::list(&cursor))));
+        let claim = cursor.map(|cursor| {
+            Claim::start(&lane, |state| state.call(call::list(&cursor), Time::NEVER))
+        });
         async move {
             let Some(claim) = claim else { return Ok::<_, Error>(None) };
             let page = call::page(claim?.answer().await?)?;

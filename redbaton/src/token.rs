@@ -4,7 +4,8 @@ use std::fmt;
 ///
 /// A resource that remembers the highest token it has seen, and refuses lower ones, is safe even
 /// from a holder that froze and woke after its lease. Tokens are below 2<sup>53</sup>, so they fit
-/// an SQL `BIGINT` and survive JSON and Lua. Those of different names are unrelated.
+/// an SQL `BIGINT` and survive JSON and Lua. Those of different names are unrelated, but a
+/// multi-lock has one that is valid for all of its names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Token(pub(crate) u64);
 

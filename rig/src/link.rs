@@ -12,11 +12,18 @@ pub(crate) struct Link {
     pub(crate) replies: Lane,
     /// Something was swallowed, so the stream can never make sense again.
     pub(crate) damaged: bool,
+    /// Whether it only asks where the address leads. Unknown until its first request.
+    pub(crate) is_probe: Option<bool>,
 }
 
 impl Link {
     pub(crate) fn new(client: &Arc<TcpStream>, server: &Arc<TcpStream>) -> Self {
-        Self { requests: Lane::to(server), replies: Lane::to(client), damaged: false }
+        Self {
+            requests: Lane::to(server),
+            replies: Lane::to(client),
+            damaged: false,
+            is_probe: None,
+        }
     }
 
     pub(crate) fn cut(&self) {

@@ -13,9 +13,12 @@ use crate::frame;
 use crate::link::Link;
 use crate::port::Port;
 
+const PROBE: &[u8] = b"*2\r\n$4\r\nINFO";
+
 /// A fault proxy in front of a [`Server`](crate::Server), running on threads of its own.
 ///
-/// Settings apply to open and later connections unless they say otherwise.
+/// Settings apply to open and later connections unless they say otherwise. A client's probes of the
+/// address come at any time, so they do not count as connections, and their replies are not the "next".
 #[derive(Debug)]
 pub struct Proxy {
     state: Arc<Mutex<State>>,
@@ -113,9 +116,14 @@ impl Proxy {
         self.state.lock().bytes_to_server
     }
 
+    /// How many script calls clients have sent.
+    pub fn script_calls(&self) -> usize {
+        self.state.lock().script_calls
+    }
+
     /// How many connections have been let through.
     pub fn connections(&self) -> usize {
-        self.state.lock().accepted
+        self.state.lock().connections
     }
 }
 
@@ -132,6 +140,8 @@ impl Drop for Proxy {
 struct State {
     links: HashMap<usize, Link>,
     accepted: usize,
+    connections: usize,
+    script_calls: usize,
     bytes_to_server: u64,
     delay: Duration,
     refusing: bool,
@@ -163,6 +173,12 @@ impl State {
     }
 
     fn on_requests(&mut self, id: usize, unread: &mut Vec<u8>, ended: bool) {
+        if let Some(link) = self.links.get_mut(&id).filter(|link| link.is_probe.is_none() && !ended)
+        {
+            let is_probe = link.is_probe.insert(unread.starts_with(PROBE));
+            self.connections += usize::from(!*is_probe);
+        }
+        self.script_calls += unread.windows(7).filter(|word| word == b"EVALSHA").count();
         self.update(id, |link| {
             link.requests.pending.append(unread);
             link.requests.ended = ended;
@@ -171,8 +187,9 @@ impl State {
 
     fn on_replies(&mut self, id: usize, unread: &mut Vec<u8>, ended: bool) {
         let (mut rest, mut kept) = (&unread[..], Vec::new());
+        let is_probe = self.links.get(&id).is_some_and(|link| link.is_probe == Some(true));
         while let Some(frame) = frame::length(rest).and_then(|end| rest.split_off(..end)) {
-            if !frame::is_push(frame) && std::mem::take(&mut self.cutting_at_reply) {
+            if !is_probe && !frame::is_push(frame) && std::mem::take(&mut self.cutting_at_reply) {
                 return self.links.remove(&id).iter().for_each(Link::cut);
             }
             if !(self.dropping_messages && frame::is_message(frame)) {

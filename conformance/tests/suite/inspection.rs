@@ -9,7 +9,7 @@ async fn a_broken_holder_is_told_and_keeps_the_lock_until_it_stops() {
         let (operator, holder) =
             (bed.another().await, pose.patient(&bed.client, "x").await.unwrap());
         let waiter = bed.queue("x", 1, pose.patient(&operator, "x")).await;
-        let token = holder.token();
+        let (_, token) = holder.tokens().next().unwrap();
         operator.break_lock("x", token).await.unwrap();
         assert_eq!(soon(holder.lost()).await, Loss::Broken);
         assert_eq!(counts(&operator, "x").await, (1, 1));

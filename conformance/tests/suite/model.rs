@@ -44,11 +44,9 @@ impl Model {
         let status = clients[0].status(name).await.unwrap();
         let (holders, waiters) =
             status.map(|status| (status.holders, status.waiters)).unwrap_or_default();
-        assert!(
-            holders
-                .iter()
-                .map(|holder| holder.token)
-                .eq(self.holders.iter().map(|(_, guard)| guard.token()))
+        assert_eq!(
+            holders.iter().map(|holder| holder.token).collect::<Vec<_>>(),
+            self.holders.iter().map(|(_, guard)| guard.token()).collect::<Vec<_>>(),
         );
         assert!(
             waiters

@@ -39,9 +39,9 @@ async fn released_and_cancelled_tickets_are_not_renewed() {
     .await;
     assert_eq!(counts(&client, "n0").await, (0, 0));
     bed.expect_empty().await;
-    let sent = proxy.bytes_to_server();
+    let sent = proxy.script_calls();
     sleep(L * 3).await;
-    assert_eq!(proxy.bytes_to_server(), sent);
+    assert_eq!(proxy.script_calls(), sent);
 }
 
 #[tokio::test]

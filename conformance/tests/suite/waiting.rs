@@ -96,7 +96,10 @@ async fn a_dropped_grant_message_is_found_by_the_next_renewal() {
         drop(holder);
         let token = until_token(&bed).await;
         let guard = granted(waiter).await;
-        assert!(token.is_none_or(|token| token == guard.token()), "it is the same grant");
+        assert!(
+            token.is_none_or(|token| guard.tokens().any(|(_, own)| own == token)),
+            "it is the same grant"
+        );
     })
     .await;
 
@@ -129,9 +132,9 @@ async fn waiters_send_nothing_between_renewals() {
         async { drop(attempt.await.unwrap()) }
     })));
     bed.expect("x", 1, 100).await;
-    let sent = proxy.bytes_to_server();
+    let sent = proxy.script_calls();
     sleep(L).await;
-    assert_eq!((proxy.bytes_to_server(), proxy.connections()), (sent, 1));
+    assert_eq!((proxy.script_calls(), proxy.connections()), (sent, 1));
     drop(holder);
     waiters.await.unwrap();
 }

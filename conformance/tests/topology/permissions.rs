@@ -59,6 +59,7 @@ fn the_published_lines_are_enough_on_a_cluster() {
     let cluster = Cluster::start();
     for node in &cluster.nodes {
         order(node, published("On every server"));
+        order(node, published("Where there are replicas, also"));
         order(node, published("On a cluster, also"));
         if !node.query::<String>(&["INFO"]).contains("redis_version:6.") {
             order(node, published("On a cluster of Redis 7 or later or of Valkey, also"));
@@ -75,7 +76,9 @@ fn the_published_lines_are_enough_on_a_cluster() {
 #[test]
 fn the_published_lines_are_enough_under_sentinel() {
     let group = Sentinels::start();
-    group.nodes.iter().for_each(|node| order(node, published("On every server")));
+    for line in ["On every server", "Where there are replicas, also"] {
+        group.nodes.iter().for_each(|node| order(node, published(line)));
+    }
     group.sentinels.iter().for_each(|one| order(one, published("On every Sentinel")));
     let url = login(&group.url(), "locks", "PASSWORD");
     let url = format!("{url}?sentinel_username=locks&sentinel_password=OTHER");

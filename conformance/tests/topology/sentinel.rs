@@ -14,7 +14,7 @@ use crate::support::{LIMIT, brief, clients, get, order};
 fn every_primitive_lives_through_a_failover() {
     let group = Sentinels::start();
     let primitives =
-        Primitives::take(&clients(&format!("{}?max_lease=3s&failover_overlap=200ms", group.url())));
+        Primitives::take(&clients(&format!("{}?max_lease=6s&failover_overlap=200ms", group.url())));
     group.replica().catch_up_with(group.primary());
     group.failover();
     group.replica().stop();

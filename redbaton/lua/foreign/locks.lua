@@ -41,6 +41,13 @@ function formats.fenced.take(name, owner, lease, tokens)
   return HELD, call('INCRBY', 'redisson_lock_token:' .. tagged(name), tokens) - tokens + 1
 end
 
+-- Lets the holder use `token`, by making later tokens higher.
+function formats.fenced.raise(name, _, _, token)
+  local key = 'redisson_lock_token:' .. tagged(name)
+  if tonumber(call('GET', key) or 0) < tonumber(token) then call('SET', key, token) end
+  return ANSWER, 0
+end
+
 formats.fair = { keep = keep_lock }
 
 -- Returns the keys of the queue, and its first waiter whose deadline has not passed.

@@ -99,15 +99,15 @@ async fn examine_primaries(engine: Arc<Engine>) -> Result<Vec<Finding>> {
 
     let mut findings = vec![Finding::ok(
         "topology",
-        match network.watch_interval() {
+        match network.has_witnesses() {
             _ if network.is_cluster => {
                 format!("a cluster; primaries that hold buckets: {}", keys.len())
             }
-            Some(_) => "Sentinel, and a majority names the primary".to_owned(),
-            None => format!(
-                "one address; if it fails over, the old primary must stop answering within \
-                 failover_overlap ({})",
-                humantime::format_duration(config.failover_overlap)
+            true => "Sentinel, and a majority names the primary".to_owned(),
+            false => format!(
+                "one address; if it fails over, it must lead every client to the new primary \
+                 within half of failover_overlap ({})",
+                humantime::format_duration(config.failover_overlap / 2)
             ),
         },
     )];

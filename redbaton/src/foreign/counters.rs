@@ -106,6 +106,6 @@ impl Latch {
 }
 
 async fn call(handle: &Handle, verb: &str, amount: u32) -> Result<i64> {
-    let call = wire::call(&handle.name, verb, Some(&handle.format), amount);
+    let call = wire::call(&handle.name, verb, Some(&handle.format), amount.into());
     Ok(handle.call(call).await?.number as i64)
 }

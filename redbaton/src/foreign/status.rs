@@ -5,7 +5,7 @@ use bytes::{Buf, Bytes};
 
 use crate::error::Result;
 use crate::token::Token;
-use crate::wire::reply::take;
+use crate::wire::reply::{Corrupt, take};
 
 /// What a name holds in another library's format. Its texts are other people's: escape them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +62,7 @@ impl fmt::Display for Format {
 pub(super) fn decode(mut text: Bytes) -> Result<Option<Status>> {
     let mut words = Vec::new();
     while text.has_remaining() {
-        let length = text.try_get_u32()?;
+        let length = text.try_get_u32().map_err(Corrupt::from)?;
         words.push(String::from_utf8_lossy(&take(&mut text, length as usize)?).into_owned());
     }
     let [format, lease_left, count, token, holders, owners @ ..] = &words[..] else {

@@ -55,11 +55,17 @@ impl Driver {
 
     async fn pump(&mut self) -> Infallible {
         // On a cluster a batch becomes a script call per slot.
-        let window = if self.transport.network.is_cluster { 1024 } else { 2 };
+        let window =
+            if self.transport.network.is_cluster { 1024 } else { Batch::USUALLY_IN_FLIGHT };
+        let may_send = |in_flight, state: &State| {
+            in_flight < window
+                || in_flight < Batch::MOST_IN_FLIGHT && state.unsent() >= Batch::LARGEST
+        };
         let mut in_flight = FuturesUnordered::new();
         loop {
-            while in_flight.len() < window
-                && let Some(batch) = self.lane.with(State::next_batch)
+            while let Some(batch) = self
+                .lane
+                .with(|state| may_send(in_flight.len(), state).then(|| state.next_batch())?)
             {
                 in_flight.extend(
                     self.split(batch).into_iter().map(|(slot, part)| self.send(slot, part)),
@@ -156,7 +162,10 @@ impl Driver {
                 stop_waiting(self, release.id, &release.terms);
             }
         }
-        self.lane.with(|state| state.complete(batch, Report { outcomes, ..Report::default() }));
+        self.lane.with(|state| {
+            state.measure(now - batch.sent);
+            state.complete(batch, Report { outcomes, ..Report::default() });
+        });
     }
 
     fn deny(&mut self, batch: Batch, message: &str) {

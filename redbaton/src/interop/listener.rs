@@ -132,7 +132,7 @@ impl Listener {
                 Err(_) if self.is_deserted(name) => break,
                 Err(_) => {
                     check_at += LINGER;
-                    self.network.vouch(slot, &node.address, self.network.clock.now()).await?;
+                    self.network.vouch(slot, &node, self.network.clock.now()).await?;
                 }
             }
         }

@@ -47,7 +47,7 @@ impl Transport {
         let own_key = format!("{}:{{{tag}}}:{:016x}", self.namespace, self.client);
         let command = wire::encode(batch, &own_key, self.client, number, node.is_sharded());
         let replies = node.run_script(&command, wire::SCRIPT, false).await?;
-        let mut outcomes = wire::decode(batch, replies);
+        let mut outcomes = wire::decode(batch, replies).map_err(Error::from)?;
 
         let mut grants: Vec<_> = (batch.asks().zip(&mut outcomes))
             .filter(|(ask, outcome)| !ask.granted && matches!(outcome, Outcome::Held { .. }))

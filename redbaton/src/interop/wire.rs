@@ -10,6 +10,7 @@ use crate::error::{Error, invalid};
 use crate::format::Format;
 use crate::name::Name;
 use crate::ops::{Answer, Batch, Call, Id, Mode, Outcome, Terms};
+use crate::wire::reply::Corrupt;
 
 pub(super) const SCRIPT: &str = concat!(
     include_str!("../../lua/foreign/common.lua"),
@@ -27,9 +28,9 @@ const LONGEST_TURN: u8 = 64;
 
 pub(super) type Replies = Vec<(u8, Value)>;
 
-pub(crate) fn call(name: &Name, verb: &str, format: Option<&Format>, amount: u32) -> Call {
+pub(crate) fn call(name: &Name, verb: &str, format: Option<&Format>, amount: u64) -> Call {
     let body = format!("{verb} {} {amount}", format.map_or("any", format_word));
-    Call { name: name.clone(), body: body.into() }
+    Call { name: name.clone(), body: body.into(), fallback: None }
 }
 
 pub(super) fn encode(batch: &Batch, own_key: &str, client: u64, number: u64, sharded: bool) -> Cmd {
@@ -75,7 +76,10 @@ pub(super) fn encode(batch: &Batch, own_key: &str, client: u64, number: u64, sha
 }
 
 /// Returns an outcome for each renewal, acquire and call.
-pub(super) fn decode(batch: &Batch, replies: Replies) -> Vec<Outcome> {
+pub(super) fn decode(batch: &Batch, replies: Replies) -> Result<Vec<Outcome>, Corrupt> {
+    if replies.len() != batch.len() {
+        return Err(Corrupt);
+    }
     let mut replies = replies.into_iter();
     let mut outcomes = Vec::with_capacity(batch.len());
     for (renewal, reply) in batch.renewals.iter().zip(&mut replies) {
@@ -89,7 +93,7 @@ pub(super) fn decode(batch: &Batch, replies: Replies) -> Vec<Outcome> {
     let acquires = batch.acquires.iter().zip(&mut replies);
     outcomes.extend(acquires.map(|(acquire, reply)| outcome(reply, Some(&acquire.terms))));
     outcomes.extend(replies.map(|reply| outcome(reply, None)));
-    outcomes
+    Ok(outcomes)
 }
 
 /// The codes are those of `common.lua`.

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use redis::{FromRedisValue, Value};
 
 use super::address::Address;
@@ -12,11 +14,13 @@ const LARGEST_PANEL: usize = 5;
 pub(super) async fn testify(node: &Node) -> Result<Testimony, Fault> {
     let from = &node.address;
     let ranges: Vec<Vec<Value>> = node.query(redis::cmd("CLUSTER").arg("SLOTS")).await?;
-    let (mut primaries, mut reserves) = (Vec::new(), Vec::new());
+    let (mut primaries, mut reserves, mut replicas) = (Vec::new(), Vec::new(), BTreeMap::new());
     for range in &ranges {
         let [Value::Int(first), Value::Int(last), nodes @ ..] = &range[..] else { continue };
         let nodes: Vec<_> = nodes.iter().filter_map(|node| address(node, from)).collect();
         primaries.extend(nodes.first().map(|node| (*first as u16..=*last as u16, node.clone())));
+        // Replicas that have failed are not listed.
+        replicas.extend(nodes.first().map(|primary| (primary.clone(), nodes.len() - 1)));
         reserves.extend(nodes);
     }
     primaries.sort_by_key(|(slots, _)| *slots.start());
@@ -27,7 +31,14 @@ pub(super) async fn testify(node: &Node) -> Result<Testimony, Fault> {
             panel.push((primary.to_string(), primary.clone()));
         }
     }
-    Ok(Testimony { witness: from.to_string(), seats: panel.len(), panel, primaries, reserves })
+    Ok(Testimony {
+        witness: from.to_string(),
+        seats: panel.len(),
+        panel,
+        primaries,
+        reserves,
+        replicas,
+    })
 }
 
 fn address(node: &Value, from: &Address) -> Option<Address> {

@@ -33,6 +33,7 @@ pub(super) struct Dialer {
     executor: Executor,
 }
 
+#[derive(Clone)]
 enum Route {
     Tcp,
     #[cfg(feature = "tls")]
@@ -74,6 +75,20 @@ impl Dialer {
                 .set_skip_set_lib_name(),
             executor: executor.clone(),
         }
+    }
+
+    /// For connections that ask one question. RESP2 and database 0 need no greeting.
+    pub(super) fn for_probes(&self) -> Self {
+        Self {
+            address: self.address.clone(),
+            route: self.route.clone(),
+            settings: self.settings.clone().set_protocol(redis::ProtocolVersion::RESP2).set_db(0),
+            executor: self.executor.clone(),
+        }
+    }
+
+    pub(super) fn gets_pushes(&self) -> bool {
+        self.settings.protocol().supports_resp3()
     }
 
     pub(super) async fn dial(

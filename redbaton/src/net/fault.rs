@@ -10,6 +10,8 @@ pub(crate) enum Fault {
     /// The key's slot is on its way to this node, and the key is no longer on the old one.
     Ask(Address),
     NoScript,
+    /// The bucket needs a grace, which only a primary that enough others name may begin.
+    Unconfirmed,
     /// The server is at `maxmemory`, where Redis 8 refuses subscriptions.
     Full,
     /// The user may not use one of the command's keys.
@@ -36,6 +38,17 @@ impl Fault {
                 Self::KeyDenied(format!("{from}: {detail}"))
             }
             ("NOSCRIPT", _) => Self::NoScript,
+            ("UNCONFIRMED", _) => Self::Unconfirmed,
+            ("ACCESS", _) if detail == "sentinel" => Self::Other(invalid!(
+                "the namespace is used through Sentinel, and a client of {from} alone would not \
+                 follow a failover; use the redis+sentinel:// URL, or once all its clients have \
+                 stopped, run `redbaton init --force` with this one"
+            )),
+            ("ACCESS", _) => Self::Other(invalid!(
+                "the namespace is in use by clients that do not go through Sentinel, and would not \
+                 follow a failover; give all clients one URL, and wait two graces after the last \
+                 of those"
+            )),
             ("OOM", _) => Self::Full,
             ("LAYOUT", _) => Self::Layout(detail.to_owned()),
             ("MOVED" | "STALE" | "TRYAGAIN" | "CLUSTERDOWN" | "BUSY" | "LOADING", _) => {
@@ -80,6 +93,9 @@ impl Fault {
         match self {
             Self::Ask(_) => Error::Unreachable(format!("{key:?} is moving to another node")),
             Self::NoScript => Error::Unreachable("the server lost its scripts".to_owned()),
+            Self::Unconfirmed => {
+                Error::Unreachable("too few of the cluster's primaries name this one".to_owned())
+            }
             Self::Full => Error::Unreachable("the server is out of memory".to_owned()),
             Self::WrongType => invalid!("the key {key:?} holds something that is not redbaton's"),
             Self::Layout(layout) => invalid!("the key {key:?} has the layout {layout:?}"),

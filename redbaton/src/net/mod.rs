@@ -3,6 +3,7 @@
 mod address;
 mod cluster;
 mod dial;
+mod endpoint;
 mod fault;
 mod node;
 mod pool;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 pub(crate) use self::address::Address;
 use self::dial::Dialer;
+use self::endpoint::Endpoint;
 pub(crate) use self::fault::Fault;
 pub(crate) use self::node::Node;
 use self::pool::Pool;
@@ -34,12 +36,28 @@ const RECENT: Duration = Duration::from_millis(20);
 
 pub(crate) struct Network {
     servers: Arc<Pool>,
-    /// A lone address has none, and is taken at its word.
-    witnesses: Option<Witnesses>,
+    authority: Authority,
     pub(crate) is_cluster: bool,
     pub(crate) clock: Clock,
     pub(crate) executor: Executor,
+    /// How old a hearing may be.
     trust: Duration,
+    overlap: Duration,
+}
+
+/// Who says which server is the primary. A deposed one may go on answering, so it is never enough
+/// that it does.
+enum Authority {
+    Address(Endpoint),
+    Witnesses(Box<Witnesses>),
+}
+
+/// What is known of a primary that can be vouched for.
+pub(crate) struct Standing {
+    /// How long after a successor's first use some client may still believe its predecessor.
+    pub(crate) overlap: Duration,
+    /// How many of its replicas the witnesses would promote.
+    pub(crate) replicas: u8,
 }
 
 impl Network {
@@ -48,7 +66,7 @@ impl Network {
         clock: Clock,
         executor: Executor,
     ) -> Result<Self, Fault> {
-        let pool = |info| Dialer::new(info, &config.tls, &executor).map(Pool::new);
+        let pool = |info| Dialer::new(info, &config.tls, &executor).map(|it| Pool::new(it, clock));
         let (servers, mut witnesses) = match &config.target {
             Target::Server(info) => (pool(info)?, None),
             Target::Sentinel { sentinels, service, primary } => {
@@ -57,7 +75,7 @@ impl Network {
                 (pool(primary)?, Some(Witnesses::new(pool(&sentinels[0])?, service, seeds, clock)))
             }
             #[cfg(feature = "memory")]
-            Target::Memory(server) => (Pool::new(Dialer::memory(server, &executor)), None),
+            Target::Memory(server) => (Pool::new(Dialer::memory(server, &executor), clock), None),
         };
         let mut is_cluster = false;
         if witnesses.is_none() {
@@ -80,8 +98,13 @@ impl Network {
                 _ => {}
             }
         }
-        let trust = WATCH_INTERVAL.min(config.failover_overlap / 2);
-        Ok(Self { servers, witnesses, is_cluster, clock, executor, trust })
+        let authority = match witnesses {
+            Some(witnesses) => Authority::Witnesses(witnesses.into()),
+            None => Authority::Address(Endpoint::new(&servers.dialer, clock)),
+        };
+        let (overlap, trust) =
+            (config.failover_overlap, WATCH_INTERVAL.min(config.failover_overlap / 2));
+        Ok(Self { servers, authority, is_cluster, clock, executor, trust, overlap })
     }
 
     /// Looks up a slot's primary afresh.
@@ -95,7 +118,9 @@ impl Network {
         slot: u16,
         purpose: Purpose,
     ) -> Result<Arc<Node>, Fault> {
-        self.node(&self.primary_within(slot, self.trust).await?, purpose).await
+        let node = self.node(&self.primary_within(slot, self.trust).await?, purpose).await?;
+        self.vouch(slot, &node, self.clock.now()).await?;
+        Ok(node)
     }
 
     pub(crate) async fn node(
@@ -107,28 +132,94 @@ impl Network {
     }
 
     async fn primary_within(&self, slot: u16, age: Duration) -> Result<Address, Fault> {
-        match &self.witnesses {
-            Some(witnesses) => witnesses.primary(slot, self.clock.now(), age).await,
-            None => Ok(self.servers.dialer.address.clone()),
+        let Authority::Witnesses(witnesses) = &self.authority else {
+            return Ok(self.servers.dialer.address.clone());
+        };
+        let now = self.clock.now();
+        let verdict = witnesses.verdict(slot, now, age).await?;
+        if verdict.is_own_witness
+            && witnesses.find_successor(&verdict.primary, now, self.overlap / 2).await
+        {
+            return Ok(witnesses.verdict(slot, now, age).await?.primary);
         }
+        Ok(verdict.primary)
     }
 
     /// Checks that what `primary` said no later than `at` may be believed.
     ///
-    /// Nobody uses its successor before a majority names that, and the successor's grace begins
-    /// with its first use. So a majority for `primary` less than `failover_overlap` before `at`
-    /// means that a lease from it ends before the grace does.
-    pub(crate) async fn vouch(&self, slot: u16, primary: &Address, at: Time) -> Result<(), Fault> {
-        match &self.witnesses {
-            Some(witnesses) if witnesses.primary(slot, at, self.trust).await? != *primary => {
-                Err(Error::Unreachable(format!("{primary} is no longer the primary")).into())
+    /// Nobody uses a successor before a majority names it, or the address leads to it, and its grace
+    /// begins with its first use. So if that was not yet so less than `failover_overlap` before `at`,
+    /// a lease from `primary` ends before the grace does.
+    pub(crate) async fn vouch(
+        &self,
+        slot: u16,
+        primary: &Node,
+        at: Time,
+    ) -> Result<Standing, Fault> {
+        match &self.authority {
+            // The other half is for an address that does not move for every client at once.
+            Authority::Address(endpoint) => endpoint.vouch(primary, at, self.overlap / 2).await?,
+            Authority::Witnesses(witnesses) => {
+                return self.hear_of(witnesses, slot, &primary.address, at, self.overlap / 2).await;
             }
-            _ => Ok(()),
+        }
+        Ok(Standing { overlap: self.overlap, replicas: 0 })
+    }
+
+    /// Whether `primary` may begin a grace for a slot of a cluster.
+    pub(crate) async fn confirm(&self, slot: u16, primary: &Address) -> bool {
+        match &self.authority {
+            Authority::Witnesses(witnesses) => witnesses.confirm(slot, primary, RECENT).await,
+            Authority::Address(_) => true,
         }
     }
 
-    /// How often to call `vouch` in order to notice a failover that closes no connection.
-    pub(crate) fn watch_interval(&self) -> Option<Duration> {
-        self.witnesses.as_ref().map(|_| self.trust)
+    /// Keeps the evidence for `vouch` fresh, so that no reply waits for it, and fails when `primary`
+    /// is deposed. Call it every [`watch_interval`](Self::watch_interval).
+    pub(crate) async fn watch(&self, slot: u16, primary: &Address) -> Result<(), Fault> {
+        match &self.authority {
+            Authority::Address(endpoint) => {
+                endpoint.refresh(&*self.node(primary, Purpose::Commands).await?).await;
+                Ok(())
+            }
+            Authority::Witnesses(witnesses) => {
+                let soon = self.clock.now() + self.trust / 2;
+                self.hear_of(witnesses, slot, primary, soon, self.trust).await.map(drop)
+            }
+        }
+    }
+
+    pub(crate) fn watch_interval(&self) -> Duration {
+        if self.has_witnesses() { self.trust } else { self.overlap * 3 / 10 }
+    }
+
+    /// How old the evidence for a primary may be, where witnesses give it.
+    pub(crate) fn trust(&self) -> Duration {
+        self.trust
+    }
+
+    pub(crate) fn has_witnesses(&self) -> bool {
+        matches!(self.authority, Authority::Witnesses(_))
+    }
+
+    /// `heirs_age` is how recently the replicas of a primary that is its own witness were asked.
+    async fn hear_of(
+        &self,
+        witnesses: &Witnesses,
+        slot: u16,
+        primary: &Address,
+        at: Time,
+        heirs_age: Duration,
+    ) -> Result<Standing, Fault> {
+        let verdict = witnesses.verdict(slot, at, self.trust).await?;
+        if verdict.primary != *primary
+            || verdict.is_own_witness && witnesses.find_successor(primary, at, heirs_age).await
+        {
+            return Err(Error::Unreachable(format!("{primary} is no longer the primary")).into());
+        }
+        Ok(Standing {
+            overlap: if verdict.is_own_witness { self.overlap } else { self.trust },
+            replicas: verdict.replicas.try_into().unwrap_or(u8::MAX),
+        })
     }
 }

@@ -7,13 +7,16 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, PushInfo, PushKind, RedisError, Value};
-use tokio::sync::mpsc;
+use redis::{
+    AsyncConnectionConfig, Cmd, FromRedisValue, InfoDict, PushInfo, PushKind, RedisError, Value,
+};
+use tokio::sync::{OnceCell, mpsc};
 use tokio::time::timeout;
 
 use super::address::Address;
 use super::dial::{Connection, Dialer};
 use super::fault::Fault;
+use crate::clock::Time;
 use crate::error::Error;
 
 /// Short enough to find a dead socket and renew on another within a default lease.
@@ -24,6 +27,9 @@ pub(crate) struct Node {
     /// Emptied when the connection fails, which ends every inbox.
     open: Arc<Mutex<Option<Open>>>,
     pub(crate) facts: Facts,
+    /// When the connection was begun.
+    pub(super) opened: Time,
+    history: OnceCell<Option<String>>,
 }
 
 struct Open {
@@ -39,20 +45,21 @@ pub(crate) struct Facts {
     pub(crate) version: String,
 }
 
-impl Node {
-    pub(super) async fn open(dialer: Arc<Dialer>, address: Address) -> Result<Self, Fault> {
-        let open = Arc::new(Mutex::new(None));
-        let routes = Arc::downgrade(&open);
-        let config = AsyncConnectionConfig::new()
-            .set_response_timeout(Some(TIMEOUT))
-            .set_pipeline_buffer_size(1024)
-            .set_push_sender(move |push| route(&routes, push));
-        let dialed = timeout(TIMEOUT, dialer.dial(&address, config)).await;
-        let dialed = dialed.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into()));
-        let connection = dialed.map_err(|error| Fault::classify(&error, &address).0)?;
-        *open.lock() = Some(Open { connection, inboxes: BTreeMap::new() });
+/// A server's replication ids.
+pub(crate) struct Lineage {
+    /// Shared by a primary and its replicas, and changed by a promotion or a restart.
+    pub(crate) history: Option<String>,
+    /// What that was before the last promotion.
+    pub(crate) parent: Option<String>,
+}
 
-        let mut node = Self { address, open, facts: Facts::default() };
+impl Node {
+    pub(super) async fn open(
+        dialer: Arc<Dialer>,
+        address: Address,
+        now: Time,
+    ) -> Result<Self, Fault> {
+        let mut node = Self::dial(&dialer, address, now).await?;
         let mut hello: HashMap<String, Value> = node.query(&redis::cmd("HELLO")).await?;
         let mut fact = |name| {
             hello
@@ -62,6 +69,23 @@ impl Node {
         };
         node.facts = Facts { mode: fact("mode"), version: fact("version") };
         Ok(node)
+    }
+
+    /// Connects without asking for the server's facts.
+    pub(super) async fn dial(dialer: &Dialer, address: Address, now: Time) -> Result<Self, Fault> {
+        let open = Arc::new(Mutex::new(None));
+        let routes = Arc::downgrade(&open);
+        let mut config = AsyncConnectionConfig::new()
+            .set_response_timeout(Some(TIMEOUT))
+            .set_pipeline_buffer_size(1024);
+        if dialer.gets_pushes() {
+            config = config.set_push_sender(move |push| route(&routes, push));
+        }
+        let dialed = timeout(TIMEOUT, dialer.dial(&address, config)).await;
+        let dialed = dialed.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into()));
+        let connection = dialed.map_err(|error| Fault::classify(&error, &address).0)?;
+        *open.lock() = Some(Open { connection, inboxes: BTreeMap::new() });
+        Ok(Self { address, open, facts: Facts::default(), opened: now, history: OnceCell::new() })
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -142,8 +166,31 @@ impl Node {
         commands.cmd("UNSUBSCRIBE").arg(channel);
         let reply = connection.redis.send_packed_commands(&commands, 0, 1).await;
         if reply.and_then(|reply| Value::Array(reply).extract_error()).is_err() {
-            self.open.lock().take();
+            self.close();
         }
+    }
+
+    pub(crate) async fn lineage(&self) -> Result<Lineage, Fault> {
+        let info: InfoDict = self.query(redis::cmd("INFO").arg("replication")).await?;
+        let id = |name| info.get(name).filter(|id: &String| id.bytes().any(|digit| digit != b'0'));
+        Ok(Lineage { history: id("master_replid"), parent: id("master_replid2") })
+    }
+
+    /// The server's history when this was first asked, or `None` if it will not say.
+    pub(super) async fn history(&self) -> Result<Option<&str>, Fault> {
+        let ask = async || match self.lineage().await {
+            Err(Fault::Other(Error::Denied(_))) => Ok(None),
+            lineage => lineage.map(|lineage| lineage.history),
+        };
+        Ok(self.history.get_or_try_init(ask).await?.as_deref())
+    }
+
+    pub(super) fn known_history(&self) -> Option<Option<&str>> {
+        self.history.get().map(Option::as_deref)
+    }
+
+    pub(super) fn close(&self) {
+        self.open.lock().take();
     }
 
     pub(crate) fn hung_up(&self) -> Fault {
@@ -153,7 +200,7 @@ impl Node {
     fn fail(&self, error: &RedisError) -> Fault {
         let (fault, usable) = Fault::classify(error, &self.address);
         if !usable {
-            self.open.lock().take();
+            self.close();
         }
         fault
     }

@@ -1,23 +1,26 @@
 //! Keeps a recent [`Hearing`], asking again only when someone needs a newer one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::Mutex;
+use tokio::time::timeout;
 
 use super::address::Address;
 use super::fault::Fault;
 use super::pool::{Pool, Purpose};
-use super::testimony::{Hearing, Testimony};
+use super::testimony::{Hearing, Testimony, Verdict};
 use super::{cluster, sentinel};
 use crate::clock::{Clock, Time};
 use crate::error::Error;
 
 /// How long witnesses that do not settle a hearing are waited for, once any has answered.
 const STRAGGLING: Duration = Duration::from_millis(250);
+/// How many of a lone primary's replicas, past and present, are asked whether they have taken over.
+const MOST_HEIRS: usize = 8;
 
 pub(super) struct Witnesses {
     pool: Arc<Pool>,
@@ -26,6 +29,7 @@ pub(super) struct Witnesses {
     seeds: Vec<Address>,
     clock: Clock,
     latest: Mutex<Latest>,
+    heirs: parking_lot::Mutex<Heirs>,
 }
 
 #[derive(Default)]
@@ -38,6 +42,15 @@ struct Latest {
     known: BTreeSet<Address>,
 }
 
+/// The nodes that could replace the primary of a cluster that has only one.
+#[derive(Default)]
+struct Heirs {
+    /// They are remembered, since a primary stops listing a replica that it cannot reach.
+    nodes: VecDeque<Address>,
+    /// The primary that they were last asked about, and when.
+    asked: Option<(Address, Time)>,
+}
+
 impl Witnesses {
     pub(super) fn new(
         pool: Arc<Pool>,
@@ -45,21 +58,21 @@ impl Witnesses {
         seeds: Vec<Address>,
         clock: Clock,
     ) -> Self {
-        Self { pool, service, seeds, clock, latest: Mutex::default() }
+        Self { pool, service, seeds, clock, latest: Mutex::default(), heirs: Default::default() }
     }
 
-    /// Returns the primary of `slot`, as a majority named it no more than `age` before `at`.
-    pub(super) async fn primary(
+    /// Returns what a majority said of `slot` no more than `age` before `at`.
+    pub(super) async fn verdict(
         &self,
         slot: u16,
         at: Time,
         age: Duration,
-    ) -> Result<Address, Fault> {
+    ) -> Result<Verdict, Fault> {
         let mut latest = self.latest.lock().await;
         if latest.asked.is_none_or(|asked| asked + age < at) {
-            self.hear(&mut latest).await;
+            self.hear(&mut latest, Hearing::is_settled).await;
         }
-        latest.hearing.primary(slot).cloned().ok_or_else(|| {
+        latest.hearing.verdict(slot).ok_or_else(|| {
             let who = if self.service.is_some() { "Sentinels" } else { "the cluster's primaries" };
             match &latest.failure {
                 Some(fault) if latest.hearing.0.is_empty() => fault.clone(),
@@ -69,7 +82,50 @@ impl Witnesses {
         })
     }
 
-    async fn hear(&self, latest: &mut Latest) {
+    /// Whether so many name `primary` that no majority can be naming a predecessor.
+    pub(super) async fn confirm(&self, slot: u16, primary: &Address, age: Duration) -> bool {
+        let (at, mut latest) = (self.clock.now(), self.latest.lock().await);
+        let confirms = |hearing: &Hearing| hearing.confirms(slot, primary);
+        if !confirms(&latest.hearing) || latest.asked.is_none_or(|asked| asked + age < at) {
+            self.hear(&mut latest, |hearing| hearing.is_settled() && confirms(hearing)).await;
+        }
+        confirms(&latest.hearing)
+    }
+
+    /// Asks whether a primary that is its own majority has been replaced, unless that was asked no
+    /// more than `age` before `at`. Returns true if so, and from then on the successor is asked.
+    pub(super) async fn find_successor(&self, primary: &Address, at: Time, age: Duration) -> bool {
+        let begun = self.clock.now();
+        let heirs: Vec<_> = match &*self.heirs.lock() {
+            Heirs { asked: Some((about, asked)), .. } if about == primary && at <= *asked + age => {
+                return false;
+            }
+            Heirs { nodes, .. } => nodes.iter().filter(|node| *node != primary).cloned().collect(),
+        };
+        let claims: FuturesUnordered<_> =
+            heirs.into_iter().map(|heir| self.claim_of(heir, primary)).collect();
+        let mut claims = claims.filter_map(|claim| std::future::ready(claim.ok().flatten()));
+        let Ok(Some(testimony)) = timeout(STRAGGLING.min(age / 2), claims.next()).await else {
+            self.heirs.lock().asked = Some((primary.clone(), begun));
+            return false;
+        };
+        let mut latest = self.latest.lock().await;
+        (latest.hearing, latest.asked) = (Hearing(vec![testimony]), Some(begun));
+        true
+    }
+
+    /// Returns the testimony of `heir` if it was promoted from a copy of `primary`.
+    async fn claim_of(&self, heir: Address, primary: &Address) -> Result<Option<Testimony>, Fault> {
+        let testimony = self.ask(heir.clone()).await?;
+        if testimony.panel.iter().all(|(_, member)| *member != heir) {
+            return Ok(None);
+        }
+        let lineage = async |of| self.pool.get(of, Purpose::Commands).await?.lineage().await;
+        let (new, old) = tokio::try_join!(lineage(&heir), lineage(primary))?;
+        Ok((new.parent.is_some() && new.parent == old.history).then_some(testimony))
+    }
+
+    async fn hear(&self, latest: &mut Latest, is_enough: impl Fn(&Hearing) -> bool) {
         let asked = self.clock.now();
         let mut called: BTreeSet<_> = match latest.hearing.is_settled() {
             true => latest.hearing.panel().cloned().collect(),
@@ -78,9 +134,9 @@ impl Witnesses {
         let mut answers: FuturesUnordered<_> =
             called.iter().cloned().map(|to| self.ask(to)).collect();
         let (mut hearing, mut failure) = (Hearing::default(), None);
-        while !hearing.is_settled() {
+        while !is_enough(&hearing) {
             let patience = if hearing.0.is_empty() { Duration::MAX } else { STRAGGLING };
-            match tokio::time::timeout(patience, answers.next()).await {
+            match timeout(patience, answers.next()).await {
                 Ok(Some(Ok(testimony))) => hearing.0.push(testimony),
                 Ok(Some(Err(fault))) => failure = Some(fault),
                 Ok(None) | Err(_) => break,
@@ -90,6 +146,7 @@ impl Witnesses {
         }
         if !hearing.0.is_empty() {
             latest.known = hearing.panel().chain(hearing.reserves()).cloned().collect();
+            self.heirs.lock().remember(hearing.reserves());
         }
         (latest.hearing, latest.asked, latest.failure) = (hearing, Some(asked), failure);
     }
@@ -100,5 +157,15 @@ impl Witnesses {
             Some(service) => sentinel::testify(&node, service, self.seeds.len()).await,
             None => cluster::testify(&node).await,
         }
+    }
+}
+
+impl Heirs {
+    fn remember<'a>(&mut self, listed: impl Iterator<Item = &'a Address>) {
+        for node in listed.take(MOST_HEIRS) {
+            self.nodes.retain(|known| known != node);
+            self.nodes.push_front(node.clone());
+        }
+        self.nodes.truncate(MOST_HEIRS);
     }
 }

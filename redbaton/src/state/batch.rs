@@ -5,18 +5,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::State;
-use super::ticket::Asked;
+use super::ticket::{Asked, Ticket};
+use super::timers::Timer;
 use crate::clock::Time;
 use crate::error::{Error, Loss};
+use crate::event::Event;
 use crate::ops::{Acquire, Batch, Id, Outcome, Renewal, Report};
-use crate::telemetry;
 
 /// Long enough for an idle bucket to find that its connection is dead, and to open another.
 const TOUCH_PATIENCE: Duration = Duration::from_secs(5);
 
+/// The server's pause between steps of long work, in which it serves everyone else.
+const STEP_PAUSE: Duration = Duration::from_millis(5);
+
 impl State {
     pub(crate) fn unsent(&self) -> usize {
-        self.renewals.len() + self.releases.len() + self.acquires.len() + self.calls.len()
+        self.renewals.len() + self.waiter_renewals.len() + self.awaited()
+    }
+
+    /// The unsent operations that a caller or a successor is waiting for.
+    fn awaited(&self) -> usize {
+        self.releases.len() + self.acquires.len() + self.calls.len()
     }
 
     pub(crate) fn has_unsent(&self) -> bool {
@@ -38,16 +47,21 @@ impl State {
         let mut batch = Batch { sent: self.now, ..Batch::default() };
         batch.releases.reserve(self.releases.len().min(Batch::LARGEST));
         batch.acquires.reserve(self.acquires.len().min(Batch::LARGEST));
+        // Renewals and the rest each get half of a batch if they can fill it, so neither starves.
+        let most_renewals = Batch::LARGEST - self.awaited().min(Batch::LARGEST / 2);
+        while batch.len() < most_renewals
+            && let Some(id) = self.renewals.pop_front().or_else(|| self.waiter_renewals.pop_front())
+        {
+            if self.is_renewable(id) {
+                let ticket = self.ticket(id);
+                ticket.ask_at = Time::NEVER;
+                let (terms, token) =
+                    (Arc::clone(&ticket.terms), ticket.grant.map(|grant| grant.token));
+                batch.renewals.push(Renewal { id, terms, weight: ticket.weight, token });
+            }
+        }
         while batch.len() < Batch::LARGEST {
-            if let Some(id) = self.renewals.pop_front() {
-                if self.is_renewable(id) {
-                    let ticket = self.ticket(id);
-                    ticket.ask_at = Time::NEVER;
-                    let (terms, token) =
-                        (Arc::clone(&ticket.terms), ticket.grant.map(|grant| grant.token));
-                    batch.renewals.push(Renewal { id, terms, weight: ticket.weight, token });
-                }
-            } else if let Some(release) = self.releases.pop_front() {
+            if let Some(release) = self.releases.pop_front() {
                 batch.releases.push(release);
             } else if let Some(call) = self.calls.pop_first() {
                 batch.calls.push(call);
@@ -64,9 +78,16 @@ impl State {
         worth_sending.then_some(batch)
     }
 
+    pub(crate) fn measure(&mut self, round_trip: Duration) {
+        self.load.measure(round_trip);
+    }
+
     pub(crate) fn complete(&mut self, batch: Batch, mut report: Report) {
         self.in_flight -= batch.len();
-        telemetry::renewed(batch.renewals.len());
+        self.events_due = true;
+        if !batch.renewals.is_empty() {
+            self.note(Event::Renewed(batch.renewals.len()));
+        }
         let new_epoch = self.heard(&report);
         let mut outcomes = std::mem::take(&mut report.outcomes).into_iter();
         for (ask, outcome) in batch.asks().zip(&mut outcomes) {
@@ -75,8 +96,12 @@ impl State {
         for claim in batch.releases.iter().filter_map(|release| release.claim) {
             self.confirm(claim);
         }
-        for ((id, _), outcome) in batch.calls.iter().zip(outcomes) {
+        for ((id, call), outcome) in batch.calls.iter().zip(outcomes) {
             let result = match outcome {
+                Outcome::Again(wait) => {
+                    self.defer(*id, call, wait);
+                    continue;
+                }
                 Outcome::Answer(answer) => Ok(answer),
                 Outcome::Refused(error) | Outcome::Failed(error) => Err(error),
                 Outcome::Revoked => Err(Error::Lost(Loss::Broken)),
@@ -114,6 +139,7 @@ impl State {
     }
 
     pub(crate) fn pushed(&mut self, report: Report) {
+        self.plan_next_step(&report);
         for (id, outcome) in report.notices {
             self.notified(id, outcome, report.epoch);
         }
@@ -139,6 +165,8 @@ impl State {
         let last_heard = self.last_heard;
         self.heard(greeting);
         self.last_heard = last_heard;
+        self.load.reconnected();
+        self.plan_next_step(greeting);
         // Pushes may have been missed, and waiters passed over.
         self.ask_about_everything();
     }
@@ -163,23 +191,28 @@ impl State {
         for claim in moot.iter().filter_map(|release| release.claim) {
             self.finish(claim, Err(Error::Unconfirmed));
         }
-        let mut renewals = std::mem::take(&mut self.renewals);
-        renewals.retain(|id| self.is_renewable(*id));
-        self.renewals = renewals;
+        for queue in [&mut self.renewals, &mut self.waiter_renewals, &mut self.acquires] {
+            queue.retain(|id| self.tickets.get(id).is_some_and(Ticket::is_renewable));
+        }
         self.carpool.depart();
-        self.acquires.retain(|id| self.tickets.contains_key(id));
+    }
+
+    fn plan_next_step(&mut self, report: &Report) {
+        if report.unfinished {
+            self.timers.set(Timer::NextStep, &mut self.next_step, self.now + STEP_PAUSE);
+        }
     }
 
     /// Returns whether the epoch changed.
     fn heard(&mut self, report: &Report) -> bool {
         self.last_heard = self.now;
         if self.outage.take().is_some() {
-            telemetry::reconnected();
+            self.note(Event::Reconnected);
         }
         if report.epoch != self.epoch && !report.grace_left.is_zero() {
-            telemetry::grace_began();
+            self.note(Event::GraceMet);
         }
-        self.grace_until = self.now + report.grace_left;
+        (self.grace_until, self.polls) = (self.now + report.grace_left, report.polls);
         std::mem::replace(&mut self.epoch, report.epoch) != report.epoch
     }
 

@@ -8,8 +8,8 @@ use super::State;
 use super::timers::{Alarm, Timer};
 use crate::clock::Time;
 use crate::error::{Error, Loss, Result};
-use crate::ops::{Answer, Call, Id, Terms};
-use crate::telemetry;
+use crate::event::Event;
+use crate::ops::{Answer, Call, Id, Mode, Terms, Wait};
 
 /// The most guards and waits that a client has at once, per bucket on a cluster. Past it, new
 /// attempts fail with [`Error::Overloaded`].
@@ -22,6 +22,13 @@ const RELEASE_PATIENCE: Duration = Duration::from_secs(1);
 /// The time between telling a holder that its `max_hold` has passed and passing its lock on.
 const NOTICE: Duration = Duration::from_millis(50);
 
+/// How long a call waits for exact counts.
+const CLEANUP_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a call is sent again. The server gives a missing replica a minute.
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(70);
+/// A wait for the replicas that is longer than this is logged.
+const SLOW_REPLICAS: Duration = Duration::from_secs(2);
+
 pub(super) struct Claim {
     pub(super) stage: Stage,
     /// The ticket that it holds or rides. Riders for whom a turn has no room move to the boarding
@@ -30,11 +37,13 @@ pub(super) struct Claim {
     /// When the wait or the hold must end.
     pub(super) deadline: Time,
     /// When the wait or the hold began.
-    since: Time,
+    pub(super) since: Time,
     /// How long it bears with a silent server.
     patience: Option<Duration>,
     /// Its own request has failed, so answers to others, from other nodes, are no sign of life.
     pub(super) resent: bool,
+    /// What the server last said that its call is waiting for.
+    deferred_for: Option<Wait>,
     pub(super) alarm: Alarm,
     waker: Option<Waker>,
 }
@@ -58,21 +67,26 @@ pub(super) enum Stage {
     Lost(Loss),
     Releasing,
     Calling,
+    /// The call is to be sent again at this time.
+    Deferred(Arc<Call>, Time),
     Done(Box<Result<Answer>>),
 }
 
 impl State {
     pub(crate) fn acquire(&mut self, terms: Arc<Terms>, deadline: Time) -> Result<Id> {
         self.admit()?;
+        if self.load.is_full() {
+            return Err(Error::Overloaded);
+        }
         let patience = terms.mode.is_try().then_some(ANSWER_PATIENCE);
         let id = self.add_claim(Stage::Waiting(Arc::clone(&terms)), deadline, patience);
         self.board(id, terms);
         Ok(id)
     }
 
-    pub(crate) fn call(&mut self, call: Call) -> Result<Id> {
+    pub(crate) fn call(&mut self, call: Call, deadline: Time) -> Result<Id> {
         self.admit()?;
-        let id = self.add_claim(Stage::Calling, Time::NEVER, Some(ANSWER_PATIENCE));
+        let id = self.add_claim(Stage::Calling, deadline, Some(ANSWER_PATIENCE));
         self.calls.insert(id, Arc::new(call));
         Ok(id)
     }
@@ -95,7 +109,10 @@ impl State {
         let claim = self.claims.get_mut(&id).expect("a claim lives as long as its handle");
         let token = match &claim.stage {
             Stage::Granted(token) => *token,
-            Stage::Done(result) => return Poll::Ready((**result).clone().map(|it| it.number)),
+            Stage::Done(result) => {
+                let failure = (**result).clone().expect_err("only an observer's wait is answered");
+                return Poll::Ready(Err(failure));
+            }
             _ => {
                 claim.watch(waker);
                 return Poll::Pending;
@@ -107,11 +124,19 @@ impl State {
             self.check_lease(ticket);
             return self.poll_grant(id, waker);
         }
-        telemetry::waited(self.now - claim.since);
+        self.events.push(Event::Waited(self.now - claim.since));
         (claim.stage, claim.patience, claim.resent) = (Stage::Held, None, false);
         (claim.since, claim.deadline, claim.alarm) = (self.now, Time::NEVER, Alarm::OFF);
-        ticket.used = true;
+        // A period is given back unless the replicas confirm it.
+        ticket.used = !matches!(ticket.terms.mode, Mode::Periodic(_));
         Poll::Ready(Ok(token))
+    }
+
+    /// Records that a hold's work is about to begin.
+    pub(crate) fn mark_used(&mut self, id: Id) -> Result<(), Loss> {
+        self.validity(id)?;
+        self.ticket(self.claims[&id].ticket).used = true;
+        Ok(())
     }
 
     /// Polls a release or a call, and forgets it once it is answered.
@@ -155,7 +180,7 @@ impl State {
     pub(crate) fn unlock(&mut self, id: Id, waker: &Waker) -> (Result<(), Loss>, bool) {
         let validity = self.validity(id).map(drop);
         let Claim { ticket, since, .. } = self.claims[&id];
-        telemetry::held(self.now - since);
+        self.note(Event::Held(self.now - since));
         let sent = if validity.is_ok() {
             self.ticket(ticket).holder = None;
             self.pass_on(ticket, Some(id))
@@ -211,7 +236,7 @@ impl State {
     pub(crate) fn cancel(&mut self, id: Id) {
         let Some(claim) = self.claims.remove(&id) else { return };
         if let Stage::Held | Stage::Lost(_) = claim.stage {
-            telemetry::held(self.now - claim.since);
+            self.note(Event::Held(self.now - claim.since));
         }
         self.leave(id, &claim.stage, claim.ticket);
     }
@@ -226,6 +251,24 @@ impl State {
             self.set_claim_alarm(id);
             self.leave(id, &old, ticket);
         }
+    }
+
+    /// Has a call sent again, at intervals that grow with its age.
+    pub(super) fn defer(&mut self, id: Id, call: &Arc<Call>, wait: Wait) {
+        let now = self.now;
+        let Some(claim) = self.claims.get_mut(&id) else { return };
+        if !matches!(claim.stage, Stage::Calling) {
+            return;
+        }
+        let (age, at) = (now - claim.since, ask_again_at(claim.since, now));
+        let call = call.fallback.as_ref().filter(|_| age > CLEANUP_PATIENCE).unwrap_or(call);
+        (claim.stage, claim.resent) = (Stage::Deferred(Arc::clone(call), at), false);
+        claim.deadline = claim.deadline.min(if age > LONGEST_DEFERRAL { now } else { Time::NEVER });
+        claim.deferred_for = Some(wait);
+        if wait == Wait::Replicas && (age..at - claim.since).contains(&SLOW_REPLICAS) {
+            self.note(Event::AwaitingReplicas(call.name.clone()));
+        }
+        self.set_claim_alarm(id);
     }
 
     /// Ends a release by forgetting its claim, which is the cheapest way to say that all is well.
@@ -258,6 +301,7 @@ impl State {
         let (ticket, overdue) = (claim.ticket, claim.deadline <= now);
         let silent =
             claim.patience.is_some_and(|patience| claim.resent || last_heard + patience <= now);
+        let deferred_for = claim.deferred_for;
         match claim.stage {
             Stage::Held if overdue => self.lose(ticket, Loss::MaxHold),
             Stage::Lost(Loss::MaxHold) if overdue => {
@@ -265,8 +309,19 @@ impl State {
                 self.retire(ticket, None);
             }
             Stage::Releasing if silent => self.finish(id, Err(Error::Unconfirmed)),
-            Stage::Waiting(_) | Stage::Calling if overdue || silent => {
+            Stage::Calling | Stage::Deferred(..)
+                if overdue && deferred_for == Some(Wait::Replicas) =>
+            {
+                let cause = "a replica that could be promoted has not confirmed the change";
+                self.finish(id, Err(Error::Unreachable(cause.to_owned())));
+            }
+            Stage::Waiting(_) | Stage::Calling | Stage::Deferred(..) if overdue || silent => {
                 self.finish(id, Err(self.why_unanswered(silent)));
+            }
+            Stage::Deferred(ref call, _) => {
+                let call = Arc::clone(call);
+                claim.stage = Stage::Calling;
+                self.calls.insert(id, call);
             }
             _ => {}
         }
@@ -292,6 +347,7 @@ impl State {
         let at = match (&claim.stage, claim.patience) {
             // A grant that came in time stands, however late its future is polled.
             (Stage::Granted(_), _) => Time::NEVER,
+            (Stage::Deferred(_, at), _) => claim.deadline.min(*at),
             (_, Some(patience)) => claim.deadline.min(self.now + patience),
             (_, None) => claim.deadline,
         };
@@ -329,7 +385,7 @@ impl State {
             }
             Stage::Lost(_) => self.retire(ticket, None),
             Stage::Calling => drop(self.calls.remove(&id)),
-            Stage::Releasing | Stage::Done(_) => {}
+            Stage::Deferred(..) | Stage::Releasing | Stage::Done(_) => {}
         }
     }
 
@@ -352,6 +408,7 @@ impl State {
                 since: self.now,
                 patience,
                 resent: false,
+                deferred_for: None,
                 alarm: Alarm::OFF,
                 waker: None,
             },
@@ -363,4 +420,9 @@ impl State {
         }
         id
     }
+}
+
+/// When to repeat a request that was first made at `since`.
+pub(super) fn ask_again_at(since: Time, now: Time) -> Time {
+    now + ((now - since) / 8).clamp(Duration::from_millis(1), Duration::from_millis(100))
 }

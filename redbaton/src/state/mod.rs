@@ -8,6 +8,8 @@ mod carpool;
 mod claim;
 mod ids;
 mod lease;
+mod load;
+mod lookouts;
 mod riders;
 #[cfg(test)]
 mod tests;
@@ -25,10 +27,13 @@ use self::carpool::Carpool;
 use self::claim::Claim;
 pub use self::claim::MAX_PENDING;
 use self::ids::Ids;
+use self::load::Load;
+use self::lookouts::Lookouts;
 use self::ticket::Ticket;
 use self::timers::{Alarm, Timer, Timers};
 use crate::clock::Time;
-use crate::ops::{Call, Id, Release, Terms};
+use crate::event::Event;
+use crate::ops::{Batch, Call, Id, Release, Terms};
 
 /// The last is apart, so that waking one task costs no allocation.
 pub(crate) type Wakers = (Vec<Waker>, Option<Waker>);
@@ -47,16 +52,23 @@ pub(crate) struct State {
     boarding: Boarding,
     timers: Timers,
 
-    /// This and `acquires` may name tickets that are gone.
+    lookouts: Lookouts,
+    load: Load,
+
+    /// Those of granted tickets, which are lost if they are late. This and the next two may name
+    /// tickets that are gone.
     renewals: VecDeque<Id>,
-    releases: VecDeque<Release>,
+    waiter_renewals: VecDeque<Id>,
     acquires: VecDeque<Id>,
+    releases: VecDeque<Release>,
     carpool: Carpool,
     calls: BTreeMap<Id, Arc<Call>>,
     /// Send a batch even if it is empty.
     touch: bool,
     /// Until when a touch that fails is tried again.
     touch_until: Time,
+    /// When to touch, for the next step of the server's unfinished work.
+    next_step: Alarm,
     /// Operations that were sent and not yet answered.
     in_flight: usize,
 
@@ -64,6 +76,7 @@ pub(crate) struct State {
     grace_until: Time,
     /// The last part of a grace, in which no client believes the old primary any more.
     shelter: Duration,
+    polls: bool,
     last_heard: Time,
     /// Why there is no connection.
     outage: Option<String>,
@@ -76,11 +89,26 @@ pub(crate) struct State {
 
     /// To be woken once the state's mutex is released.
     wakers: Vec<Waker>,
+    /// To be reported once it is released. Timings alone wait for a batch or a tick.
+    events: Vec<Event>,
+    events_due: bool,
 }
 
 impl State {
-    pub(crate) fn new(shelter: Duration) -> Self {
-        Self { shelter, ..Self::default() }
+    pub(crate) fn set_shelter(&mut self, shelter: Duration) {
+        self.shelter = shelter;
+    }
+
+    pub(crate) fn note(&mut self, event: Event) {
+        self.events_due |= !matches!(event, Event::Waited(_) | Event::Held(_));
+        self.events.push(event);
+    }
+
+    pub(crate) fn take_events(&mut self) -> Option<Vec<Event>> {
+        (std::mem::take(&mut self.events_due) && !self.events.is_empty()).then(|| {
+            let next = Vec::with_capacity(self.events.len().min(Batch::LARGEST));
+            std::mem::replace(&mut self.events, next)
+        })
     }
 
     /// Call before anything else, with a time read while holding the state's mutex. That order is
@@ -98,13 +126,25 @@ impl State {
     pub(crate) fn tick(&mut self) -> Option<Duration> {
         while let Some((timer, alarm)) = self.timers.pop_due(self.now) {
             match timer {
-                _ if !counts(&self.claims, &self.tickets, &self.carpool, timer, alarm) => {}
+                _ if !counts(
+                    &self.claims,
+                    &self.tickets,
+                    &self.carpool,
+                    self.next_step,
+                    timer,
+                    alarm,
+                ) => {}
+                Timer::NextStep => {
+                    self.next_step = Alarm::OFF;
+                    self.touch();
+                }
                 Timer::Carpool => self.carpool.depart(),
                 Timer::Claim(id) => self.claim_alarm(id),
                 Timer::Ticket(id) => self.ticket_alarm(id),
             }
         }
         self.shrink();
+        self.events_due = true;
         self.timers.arm().map(|next| next - self.now)
     }
 
@@ -131,9 +171,9 @@ impl State {
     }
 
     fn prune_timers(&mut self) {
-        let Self { claims, tickets, timers, carpool, .. } = self;
+        let Self { claims, tickets, timers, carpool, next_step, .. } = self;
         timers.prune(claims.len() + tickets.len(), |timer, alarm| {
-            counts(claims, tickets, carpool, timer, alarm)
+            counts(claims, tickets, carpool, *next_step, timer, alarm)
         });
     }
 
@@ -146,7 +186,9 @@ impl State {
             self.claims.shrink_to_fit();
             self.tickets.shrink_to_fit();
             self.boarding.shrink_to_fit();
+            self.lookouts.shrink();
             self.renewals.shrink_to_fit();
+            self.waiter_renewals.shrink_to_fit();
             self.acquires.shrink_to_fit();
         }
         if self.releases.capacity() > KEPT.max(self.releases.len() * 8) {
@@ -159,11 +201,13 @@ fn counts(
     claims: &HashMap<Id, Claim>,
     tickets: &HashMap<Id, Ticket>,
     carpool: &Carpool,
+    next_step: Alarm,
     timer: Timer,
     alarm: Alarm,
 ) -> bool {
     match timer {
         Timer::Carpool => carpool.alarm == alarm,
+        Timer::NextStep => next_step == alarm,
         Timer::Claim(id) => claims.get(&id).is_some_and(|claim| claim.alarm == alarm),
         Timer::Ticket(id) => tickets.get(&id).is_some_and(|ticket| ticket.alarm == alarm),
     }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::claim::Stage;
+use super::claim::{Stage, ask_again_at};
 use super::riders::Riders;
 use super::timers::{Alarm, Timer};
 use super::{Boarding, State, lease};
 use crate::clock::Time;
 use crate::error::{Error, Loss, Result};
+use crate::event::Event;
+use crate::format::Format;
 use crate::ops::{Answer, Id, Mode, Outcome, Release, Terms};
-use crate::telemetry;
 
 /// No task of a turn is served later than this after the first.
 const LONGEST_TURN: Duration = Duration::from_millis(50);
@@ -19,6 +20,8 @@ const LONGEST_TURN: Duration = Duration::from_millis(50);
 const LATE_BOARDING: Duration = Duration::from_micros(500);
 /// How often a try that waits out a grace checks that the server is still there.
 const GRACE_RETRY: Duration = Duration::from_secs(1);
+/// How long a try waits for the server to tell the living from the dead.
+const CLEANUP_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_LATE_RENEWALS: u8 = 3;
 
 pub(super) struct Ticket {
@@ -64,6 +67,10 @@ pub(super) struct Asked {
 impl Ticket {
     pub(super) fn has_lapsed(&self, now: Time) -> bool {
         self.holder.is_some() && self.valid_until <= now
+    }
+
+    pub(super) fn is_renewable(&self) -> bool {
+        !self.lost
     }
 
     fn tokens(&self) -> u8 {
@@ -152,11 +159,17 @@ impl State {
                 self.refuse(id, Error::Recovering { remaining });
                 return self.lose(id, Loss::Gone);
             }
-            (Outcome::Waiting(look), grant) => {
-                ticket.ask_at = ticket.ask_at.min(now + look);
-                if grant.is_none() {
-                    self.carpool.queued(id, &ticket.terms);
+            (Outcome::Waiting(look), Some(_)) => ticket.ask_at = ticket.ask_at.min(now + look),
+            (Outcome::Waiting(look), None) => {
+                self.carpool.queued(id, &ticket.terms);
+                let renew_at = lease::renew_at(asked.at, ticket.terms.lease);
+                if now + look < renew_at {
+                    self.plan_look(id, now + look);
                 }
+            }
+            (Outcome::Again(_), None) => {
+                ticket.sent = false;
+                return self.ask_again(id);
             }
             (Outcome::Refused(error), _) => {
                 ticket.sent = false;
@@ -164,6 +177,7 @@ impl State {
             }
             (outcome, _) => return self.notified(id, outcome, epoch),
         }
+        let ticket = self.ticket(id);
         ticket.confirmed_in = epoch;
         ticket.valid_until = lease::valid_until(asked.at, ticket.terms.lease);
         ticket.ask_at = ticket.ask_at.min(lease::renew_at(asked.at, ticket.terms.lease));
@@ -195,10 +209,12 @@ impl State {
             Outcome::Refused(error) | Outcome::Failed(error) => {
                 return self.finish_riders(id, &Err(error));
             }
-            Outcome::Answer(answer) => {
+            Outcome::Answer(answer) if matches!(ticket.terms.mode, Mode::Observe(_)) => {
                 ticket.sent = false;
                 return self.finish_riders(id, &Ok(answer));
             }
+            // Neither is ever said of such a ticket, so nothing is known of it any more.
+            Outcome::Answer(_) | Outcome::Again(_) => return self.lose(id, Loss::Gone),
         }
         self.advance(id);
     }
@@ -223,8 +239,7 @@ impl State {
         ticket.lost = true;
         if let Some(holder) = ticket.holder.take() {
             if let Stage::Held = self.claims[&holder].stage {
-                telemetry::lost(loss);
-                tracing::warn!(name = ?self.tickets[&id].terms.name, %loss, "lock lost");
+                self.note(Event::Lost(self.tickets[&id].terms.name.clone(), loss));
                 self.mark_lost(holder, loss);
                 self.move_riders(id);
                 return self.schedule(id);
@@ -257,7 +272,8 @@ impl State {
 
     pub(super) fn remove_ticket(&mut self, id: Id) -> Option<Ticket> {
         let mut ticket = self.tickets.remove(&id)?;
-        self.carpool.left_queue(id);
+        self.load.remove(ticket.terms.lease);
+        self.left_queue(id, &ticket.terms);
         let riders = ticket.unboard(&mut self.boarding);
         self.reboard(riders, &ticket.terms);
         Some(ticket)
@@ -271,8 +287,10 @@ impl State {
         }
         if !ticket.lost && !ticket.asking && ticket.ask_at <= self.now {
             ticket.asking = true;
-            if ticket.sent {
+            if ticket.grant.is_some() {
                 self.renewals.push_back(id);
+            } else if ticket.sent {
+                self.waiter_renewals.push_back(id);
             } else {
                 self.acquires.push_back(id);
                 if ticket.weight < ticket.terms.limit && !ticket.terms.mode.is_try() {
@@ -297,7 +315,7 @@ impl State {
     }
 
     pub(super) fn is_renewable(&self, id: Id) -> bool {
-        self.tickets.get(&id).is_some_and(|ticket| !ticket.lost)
+        self.tickets.get(&id).is_some_and(Ticket::is_renewable)
     }
 
     fn serve(&mut self, id: Id) {
@@ -314,10 +332,47 @@ impl State {
         self.set_stage(claim, Stage::Granted(token));
     }
 
+    /// Sees that somebody looks at a waiter's lock at `at`, before its own renewal.
+    fn plan_look(&mut self, id: Id, at: Time) {
+        let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
+        if self.polls || ticket.terms.format != Format::Native {
+            return ticket.ask_at = ticket.ask_at.min(at);
+        }
+        // A grant that was withheld during a grace is given only to a ticket that asks.
+        if self.now < self.grace_until {
+            ticket.ask_at = ticket.ask_at.min(self.grace_until);
+        }
+        let (lookout, at) = self.lookouts.assign(&ticket.terms.name, id, at, self.now);
+        self.ask_by(lookout, at);
+    }
+
+    fn ask_by(&mut self, id: Id, at: Time) {
+        let ticket = self.ticket(id);
+        ticket.ask_at = ticket.ask_at.min(at);
+        self.schedule(id);
+    }
+
+    fn left_queue(&mut self, id: Id, terms: &Terms) {
+        self.carpool.left_queue(id);
+        if let Some(lookout) = self.lookouts.remove(&terms.name, id) {
+            self.ask_by(lookout, self.now);
+        }
+    }
+
+    /// Repeats an acquire that the server could not judge yet.
+    fn ask_again(&mut self, id: Id) {
+        let first = self.tickets[&id].riders.iter().next();
+        let since = first.map_or(self.now, |rider| self.claims[&rider].since);
+        if self.now - since > CLEANUP_PATIENCE && self.tickets[&id].terms.mode.is_try() {
+            return self.finish_riders(id, &Err(Error::Busy { holder: None }));
+        }
+        self.ask_by(id, ask_again_at(since, self.now));
+    }
+
     fn begin_turn(&mut self, id: Id) {
+        self.left_queue(id, &Arc::clone(&self.tickets[&id].terms));
         let ticket = self.tickets.get_mut(&id).expect("the ticket exists");
         ticket.turn_ends = self.now + LONGEST_TURN;
-        self.carpool.left_queue(id);
         if ticket.riders.len() == 1 {
             return ticket.stop_boarding(&mut self.boarding);
         }
@@ -362,6 +417,7 @@ impl State {
                 None => {}
             }
         }
+        self.load.add(terms.lease);
         let ticket = Ticket {
             weight: terms.weight,
             terms,

@@ -13,6 +13,7 @@ pub(super) enum Timer {
     Ticket(Id),
     Claim(Id),
     Carpool,
+    NextStep,
 }
 
 /// When a timer is set for, kept by its owner.

@@ -11,49 +11,69 @@ use crate::ops::{Answer, Call, FullId, Kind};
 use crate::token::Token;
 
 fn call(name: &Name, verb: u8, args: &[&[u8]]) -> Call {
-    Call { name: name.clone(), body: [&[&[verb][..]], args].concat().concat() }
+    Call { name: name.clone(), body: [&[&[verb][..]], args].concat().concat(), fallback: None }
+}
+
+/// A last byte asks for counts without the dead. A list too long to keep clear of them is in the end
+/// shown as it is.
+fn look(name: &Name, verb: u8, args: &[&[u8]]) -> Call {
+    let [inexact, exact] = [0, 1].map(|last| call(name, verb, &[&args.concat(), &[last]]));
+    Call { fallback: Some(inexact.into()), ..exact }
 }
 
 /// Asks about a lock, its latest holder and its first `most` tickets. With a kind, a lock on other
 /// terms is an error.
 pub(crate) fn inspect(name: &Name, kind: Option<Kind>, limit: u32, most: u16) -> Call {
-    call(
-        name,
-        1,
-        &[&[kind.map_or(0, |kind| kind as u8)], &limit.to_be_bytes(), &most.to_be_bytes()],
-    )
+    let kind = kind.map_or(0, |kind| kind as u8);
+    look(name, 1, &[&[kind], &limit.to_be_bytes(), &most.to_be_bytes()])
 }
 
 pub(crate) fn list(cursor: &[u8]) -> Call {
-    call(&Name::new(""), 2, &[cursor])
+    look(&Name::new(""), 2, &[cursor])
+}
+
+pub(crate) fn raise(name: &Name, token: Token) -> Call {
+    call(name, 3, &[&token.0.to_be_bytes()[1..]])
 }
 
 pub(crate) fn resize(name: &Name, declared: u32, limit: u32) -> Call {
-    call(name, 3, &[&declared.to_be_bytes(), &limit.to_be_bytes()])
+    call(name, 4, &[&declared.to_be_bytes(), &limit.to_be_bytes()])
 }
 
 pub(crate) fn detach(name: &Name, ticket: &FullId, lifetime_ms: u32) -> Call {
-    call(name, 4, &[ticket, &lifetime_ms.to_be_bytes()])
+    call(name, 8, &[ticket, &lifetime_ms.to_be_bytes()])
 }
 
 pub(crate) fn release(name: &Name, ticket: &FullId) -> Call {
     call(name, 5, &[ticket])
 }
 
-pub(crate) fn revoke(name: &Name, token: Token) -> Call {
-    call(name, 6, &[&token.0.to_be_bytes()])
+/// Searches from the ticket `from` on. An answer with a text names where to go on.
+pub(crate) fn revoke(name: &Name, token: Token, from: &FullId) -> Call {
+    call(name, 6, &[&token.0.to_be_bytes(), from])
+}
+
+pub(crate) fn spend(
+    name: &Name,
+    ticket: &FullId,
+    period_ms: u64,
+    is_spent: bool,
+    skips_if_unsure: bool,
+) -> Call {
+    let flags = [is_spent, skips_if_unsure].map(u8::from);
+    call(name, 9, &[ticket, &period_ms.to_be_bytes()[2..], &flags])
 }
 
 pub(crate) fn create_latch(name: &Name, count: u32, lifetime_ms: u64) -> Call {
-    call(name, 7, &[&count.to_be_bytes(), &lifetime_ms.to_be_bytes()[2..]])
+    call(name, 10, &[&count.to_be_bytes(), &lifetime_ms.to_be_bytes()[2..]])
 }
 
 pub(crate) fn count_down(name: &Name, participant: &[u8]) -> Call {
-    call(name, 8, &[participant])
+    call(name, 7, &[participant])
 }
 
 pub(crate) fn delete_latch(name: &Name) -> Call {
-    call(name, 9, &[])
+    call(name, 11, &[])
 }
 
 /// A lock that is in use.
@@ -95,7 +115,7 @@ pub(crate) fn page(Answer { number: now, mut text }: Answer) -> Parsed<Page> {
 }
 
 fn next_summary(text: &mut Bytes, now: u64) -> Parsed<Summary> {
-    let kind = reply::kind(text.try_get_u8()?.into());
+    let kind = reply::kind(text.try_get_u8()?.into())?;
     let (limit, used) = (text.try_get_u32()?, text.try_get_u32()?);
     let (holder_count, waiter_count) = (text.try_get_u32()?, text.try_get_u32()?);
     let kept_for = Duration::from_millis(text.try_get_uint(6)?);

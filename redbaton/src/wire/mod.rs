@@ -2,6 +2,7 @@
 
 pub(crate) mod bucket;
 pub(crate) mod call;
+mod history;
 mod operations;
 pub(crate) mod reply;
 pub(crate) mod request;
@@ -22,15 +23,21 @@ macro_rules! lua {
 pub(crate) const SCRIPT: &str = concat!(
     lua!("store"),
     lua!("bucket"),
+    lua!("identity"),
+    "if not is_stamped then\n", lua!("stamp"), "end\n",
+    lua!("grace"),
     lua!("express"),
     "local deliver\n",
     "if postponed_length > 0 or sweep_at <= now then\n",
         lua!("fields"),
         lua!("mail"),
         "local function load_line()\n", lua!("line"), "end\n",
-        "local function load_queue()\n", lua!("records"), lua!("queue"), "return records, queue end\n",
-        "local function load_calls(records, queue)\n", lua!("inspect"), lua!("latch"), lua!("calls"), "end\n",
-        "local function sweep(records, queue)\n", lua!("sweep"), "end\n",
+        "local function load_replicas()\n", lua!("replicas"), "end\n",
+        "local function load_queue()\n",
+            lua!("backlog"), lua!("rounds"), lua!("records"), lua!("queue"),
+        "return records, queue, rounds, backlog end\n",
+        "local function load_calls(records, queue, rounds)\n", lua!("inspect"), lua!("latch"), lua!("calls"), "end\n",
+        "local function sweep(records, queue, rounds, backlog)\n", lua!("sweep"), "end\n",
         lua!("batch"),
     "end\n",
     lua!("commit"),

@@ -1,4 +1,7 @@
-//! Replies and pushes, which have the same form: a header, outcomes, then notices.
+//! Replies and pushes. A push is a header and notices. A reply says which batch it answers, and has
+//! outcomes before its notices.
+//!
+//! Only what the script states counts: anything missing, surplus or unknown makes a reply corrupt.
 
 use std::time::Duration;
 
@@ -7,13 +10,22 @@ use bytes::{Buf, Bytes, TryGetError};
 use super::operations::flag;
 use crate::error::{Error, invalid};
 use crate::holder::Holder;
-use crate::ops::{Answer, Batch, EXCLUSIVE, FullId, Id, Kind, Outcome, Report, native_id};
+use crate::ops::{Answer, Batch, EXCLUSIVE, FullId, Id, Kind, Outcome, Report, Wait, native_id};
 use crate::token::Token;
 
-pub(crate) type Parsed<T> = Result<T, TryGetError>;
+#[derive(Debug)]
+pub(crate) struct Corrupt;
 
-impl From<TryGetError> for Error {
+pub(crate) type Parsed<T> = Result<T, Corrupt>;
+
+impl From<TryGetError> for Corrupt {
     fn from(_: TryGetError) -> Self {
+        Self
+    }
+}
+
+impl From<Corrupt> for Error {
+    fn from(Corrupt: Corrupt) -> Self {
         invalid!("the server's reply is not in redbaton's format")
     }
 }
@@ -22,35 +34,77 @@ pub(crate) struct Reply {
     pub(crate) report: Report,
     /// In milliseconds.
     pub(crate) server_time: u64,
-    /// The sweep is finding much to remove.
-    pub(crate) sweeping: bool,
+    /// The time, in microseconds, that tokens follow.
+    pub(crate) token_time: u64,
+    pub(crate) first_token: u64,
     /// This batch was the first to notice that the server may have forgotten grants.
     pub(crate) began_grace: bool,
+    /// A call waits for the replicas, which acknowledge only once a second unless they are prompted.
+    pub(crate) awaits_replicas: bool,
 }
 
-/// Reads the reply to `batch`. A push is the reply to an empty one.
-pub(crate) fn decode(mut bytes: Bytes, batch: &Batch) -> Parsed<Reply> {
+type Entries = Vec<(Id, Outcome)>;
+
+/// The tokens that the first grant of each name in a batch gets.
+#[derive(Clone, Copy)]
+struct Block {
+    first: u64,
+    size: u8,
+}
+
+/// Reads the reply to `batch`, which was sent with `number`.
+pub(crate) fn decode(mut bytes: Bytes, batch: &Batch, number: u64) -> Parsed<Reply> {
+    ensure(bytes.try_get_uint(6)? == number)?;
+    // The commonest outcomes are counted instead of named, which spares the script a string each.
+    let (mut grants, mut renewals) = (bytes.try_get_u16()?, bytes.try_get_u16()?);
+    let token_time = bytes.try_get_uint(7)?;
+    let (mut reply, block, named) = message(bytes)?;
+    let mut named = named.into_iter().peekable();
+    let mut next = |id: Id, counted: &mut u16, token: Option<u64>| {
+        if let Some((_, outcome)) = named.next_if(|(about, _)| *about == id) {
+            return Ok(outcome);
+        }
+        *counted = counted.checked_sub(1).ok_or(Corrupt)?;
+        block.held(token.ok_or(Corrupt)?)
+    };
+
+    let mut outcomes = Vec::with_capacity(batch.len());
+    for renewal in &batch.renewals {
+        outcomes.push(next(renewal.id, &mut renewals, renewal.token)?);
+    }
+    for acquire in &batch.acquires {
+        outcomes.push(next(acquire.id, &mut grants, Some(block.first))?);
+    }
+    for (id, call) in &batch.calls {
+        outcomes.push(next(native_id(*id, call.name.checksum()), &mut 0, None)?);
+    }
+    ensure(grants == 0 && renewals == 0 && named.next().is_none())?;
+    (reply.report.outcomes, reply.token_time) = (outcomes, token_time);
+    Ok(reply)
+}
+
+pub(crate) fn decode_push(bytes: Bytes) -> Parsed<Report> {
+    Ok(message(bytes)?.0.report)
+}
+
+/// Returns a reply without outcomes, and the outcomes that were named.
+fn message(mut bytes: Bytes) -> Parsed<(Reply, Block, Entries)> {
     let (epoch, server_time) = (bytes.try_get_uint(7)?, bytes.try_get_uint(6)?);
-    let block = (bytes.try_get_uint(7)?, bytes.try_get_u8()?);
+    let block = Block { first: bytes.try_get_uint(7)?, size: bytes.try_get_u8()? };
     let grace_left = Duration::from_millis(bytes.try_get_u32()?.into());
     let flags = bytes.try_get_u8()?;
+    let [unfinished, began_grace, awaits_replicas] = [1, 2, 4].map(|flag| flags & flag != 0);
     let length = bytes.try_get_u32()?;
-    let mut told = entries(take(&mut bytes, length as usize)?, block)?.into_iter().peekable();
-
-    // The script does not mention an acquire that found the lock free, or a hold that goes on.
-    let unless_told = (batch.renewals.iter().map(|renewal| (renewal.id, renewal.token)))
-        .chain(batch.acquires.iter().map(|acquire| (acquire.id, Some(block.0))))
-        .chain(batch.calls.iter().map(|(id, call)| (native_id(*id, call.name.checksum()), None)));
-    let outcomes = unless_told.map(|(id, token)| match told.next_if(|(about, _)| *about == id) {
-        Some((_, outcome)) => outcome,
-        None => token.map_or(Outcome::Gone, |token| held(token, block)),
-    });
-    let (outcomes, notices) = (outcomes.collect(), entries(bytes, block)?);
-    let report = Report { epoch, grace_left, outcomes, notices };
-    Ok(Reply { report, server_time, sweeping: flags & 1 != 0, began_grace: flags & 2 != 0 })
+    let named = entries(take(&mut bytes, length as usize)?, block)?;
+    let notices = entries(bytes, block)?;
+    let report = Report { epoch, grace_left, unfinished, notices, ..Report::default() };
+    let first_token = block.first;
+    let reply =
+        Reply { report, server_time, token_time: 0, first_token, began_grace, awaits_replicas };
+    Ok((reply, block, named))
 }
 
-fn entries(mut bytes: Bytes, block: (u64, u8)) -> Parsed<Vec<(Id, Outcome)>> {
+fn entries(mut bytes: Bytes, block: Block) -> Parsed<Entries> {
     let mut entries = Vec::new();
     while bytes.has_remaining() {
         let (_client, id) = (take(&mut bytes, 9)?, bytes.try_get_u64()?);
@@ -62,10 +116,10 @@ fn entries(mut bytes: Bytes, block: (u64, u8)) -> Parsed<Vec<(Id, Outcome)>> {
 }
 
 /// The codes are those of `mail.lua`.
-fn outcome(code: u8, number: u64, mut text: Bytes, block: (u64, u8)) -> Parsed<Outcome> {
+fn outcome(code: u8, number: u64, mut text: Bytes, block: Block) -> Parsed<Outcome> {
     let time = Duration::from_millis(number);
     Ok(match code {
-        1 => held(number, block),
+        1 => block.held(number)?,
         2 => Outcome::Waiting(time),
         3 => Outcome::Gone,
         4 => Outcome::Revoked,
@@ -75,25 +129,32 @@ fn outcome(code: u8, number: u64, mut text: Bytes, block: (u64, u8)) -> Parsed<O
         }
         6 => Outcome::Refused(Error::Recovering { remaining: time }),
         7 => Outcome::Refused(Error::AlreadyRan { next_in: time }),
-        8 => Outcome::Refused(invalid!("the name is in use as {}", kind(number).described())),
+        8 => Outcome::Refused(invalid!("the name is in use as {}", kind(number)?.described())),
         9 => Outcome::Refused(invalid!("the name is in use with a limit or count of {number}")),
         10 => Outcome::Refused(invalid!("the semaphore has been resized to only {number} permits")),
+        11 | 13 => Outcome::Answer(Answer { number, text }),
         12 => Outcome::Look(time),
-        _ => Outcome::Answer(Answer { number, text }),
+        14 => Outcome::Again(Wait::Cleanup),
+        15 => Outcome::Again(Wait::Replicas),
+        16 => Outcome::Refused(Error::MayHaveRun { next_in: time }),
+        _ => return Err(Corrupt),
     })
 }
 
-fn held(token: u64, (first_of_block, size): (u64, u8)) -> Outcome {
-    Outcome::Held { token, tokens: if token == first_of_block { size } else { 1 } }
+impl Block {
+    fn held(self, token: u64) -> Parsed<Outcome> {
+        let tokens = if token == self.first { self.size } else { 1 };
+        ensure(token > 0 && tokens > 0).map(|()| Outcome::Held { token, tokens })
+    }
 }
 
-pub(super) fn kind(number: u64) -> Kind {
-    match number {
-        2 => Kind::Semaphore,
-        3 => Kind::Election,
-        4 => Kind::Latch,
-        _ => Kind::Lock,
-    }
+fn ensure(condition: bool) -> Parsed<()> {
+    condition.then_some(()).ok_or(Corrupt)
+}
+
+pub(super) fn kind(number: u64) -> Parsed<Kind> {
+    let kinds = [Kind::Lock, Kind::Semaphore, Kind::Election, Kind::Latch];
+    kinds.into_iter().find(|kind| *kind as u64 == number).ok_or(Corrupt)
 }
 
 /// Reads the script's description of a ticket.
@@ -118,9 +179,6 @@ pub(super) fn full_id(bytes: &mut Bytes) -> Parsed<FullId> {
     Ok(id)
 }
 
-pub(crate) fn take(bytes: &mut Bytes, requested: usize) -> Parsed<Bytes> {
-    match bytes.len() {
-        available if available < requested => Err(TryGetError { requested, available }),
-        _ => Ok(bytes.split_to(requested)),
-    }
+pub(crate) fn take(bytes: &mut Bytes, length: usize) -> Parsed<Bytes> {
+    ensure(length <= bytes.len()).map(|()| bytes.split_to(length))
 }

@@ -1,0 +1,60 @@
+-- Which replicas must have a write before it is safe from a failover.
+--
+-- A replica that has just been promoted is no longer connected, so those that are connected are not
+-- enough. The bucket remembers how many there were, and waits a while for any that go missing.
+
+local replicas = {}
+local ROSTER, LONGEST_LAG = '>B I6 I4 c8', 5
+
+-- Updates the roster. Returns how many replicas are expected, and the offsets of those present.
+function replicas.count()
+  local stored, offsets = read('replicas'), {}
+  if not (stored or find(replication, 'repl_backlog_active:1', 1, true)) then
+    return 0, offsets
+  end
+  for offset, lag in string.gmatch(replication, 'state=online,offset=(%d+),lag=(%-?%d+)') do
+    if tonumber(lag) < LONGEST_LAG then offsets[#offsets + 1] = tonumber(offset) end
+  end
+  local stats, syncs = pcall_redis('INFO', 'stats'), 0
+  for _, name in ipairs(type(stats) == 'string' and { 'sync_full', 'sync_partial_ok' } or {}) do
+    syncs = syncs + (string.match(stats, name .. ':(%d+)') or 0)
+  end
+
+  local process = string.match(changed.stamp or stamp or '', 'run_id:(%x%x%x%x%x%x%x%x)') or 'unstamped'
+  local expected, short_since, known_syncs, known_process = 0, 0, 0, process
+  if stored then
+    expected, short_since, known_syncs, known_process = unpack_record(ROSTER, stored)
+  end
+  if known_process ~= process then
+    -- This server was one of them.
+    expected, short_since = max(0, expected - 1), 0
+  elseif known_syncs ~= syncs and find(replication, 'repl_backlog_active:1', 1, true) then
+    -- A replica has attached since the last look, and may have left again.
+    expected, short_since = max(1, expected), 0
+  end
+  if #offsets >= expected or short_since > 0 and short_since + REPLICA_PATIENCE <= certain_now then
+    expected, short_since = min(255, #offsets), 0
+  elseif short_since == 0 or short_since > now then
+    short_since = now
+  end
+
+  local roster = pack(ROSTER, expected, short_since, syncs, process)
+  if roster ~= stored then changed.replicas = roster end
+  return expected, offsets
+end
+
+-- Whether every replica that could be promoted has the stream up to `offset`.
+function replicas.have(offset)
+  if has(options, NO_INFO) then return true end
+  local expected, offsets = replicas.count()
+  for _, acknowledged in ipairs(offsets) do
+    if acknowledged < offset then return false end
+  end
+  return #offsets >= max(expected, promotable_replicas)
+end
+
+function replicas.offset()
+  return tonumber(string.match(replication, 'master_repl_offset:(%d+)')) or 0
+end
+
+return replicas
