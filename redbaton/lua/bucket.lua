@@ -57,6 +57,6 @@ elseif access == 'sentinel' then
 elseif term > 0 then
   if access and tonumber(access) > certain_now then return { err = 'ACCESS direct' } end
   changed.access = 'sentinel'
-elseif not access or tonumber(access) < now + 2 * grace then
+elseif not access or math.abs(access - now - 2.5 * grace) > grace / 2 then
   changed.access = string.format('%d', now + 2 * grace + grace / 16)
 end

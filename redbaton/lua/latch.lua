@@ -41,7 +41,6 @@ function latch.count_down(lock, participant)
     if remaining == 0 then
       rounds.finish(round)
       queue.announce(lock, records.NONE)
-      if not lock.unfinished then rounds.forget(round) end
     end
   end
   return mail.ANSWER, now, lock.extra .. (counts and '\1' or '\0')

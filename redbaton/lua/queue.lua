@@ -29,10 +29,13 @@ local function is_outdated(lock, ticket)
   return has(ticket.flags, OBSERVER) and ticket.label ~= lock.latest
 end
 
--- Removes an observer, and returns what it is to be told.
+local function news_for(lock, observer)
+  return mail.CHANGED, lock.kind == records.LATCH and rounds.is_done(observer.label) and 1 or 0
+end
+
 local function dismiss(lock, observer)
   records.unlink(lock, observer)
-  return mail.CHANGED, lock.kind == records.LATCH and rounds.is_done(observer.label) and 1 or 0
+  return news_for(lock, observer)
 end
 
 -- Records what observers compare against, and sends them away to look at it.
@@ -270,7 +273,7 @@ end
 
 local function observe(lock, ticket)
   if ticket.label ~= lock.latest then
-    return mail.CHANGED
+    return news_for(lock, ticket)
   end
   records.link(lock, ticket, NONE, lock.head)
   return waiting(lock)

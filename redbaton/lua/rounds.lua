@@ -1,7 +1,7 @@
 -- Who has arrived at each round of a latch. A round is named by the id of the call that created it.
 --
--- The field `P<round>` says that the round is counting, or is done and has waiters yet to be told.
--- The sweep removes the arrivals of a round that is not counting.
+-- The field `P<round>` says that the round is counting, or was done a moment ago, for waiters
+-- who hear only after the latch has been deleted. The sweep removes the arrivals of a round that is not counting.
 
 local rounds = {}
 local COUNTING, DONE, ROUND_FIELD_LENGTH = 1, 2, 16

@@ -38,6 +38,10 @@ else
   local last_write = sweep_at - SWEEP_REST
   local started = now - now % 1000 - 1000 * (tonumber(string.match(server, 'uptime_in_seconds:(%d+)')) or 0)
   local restarted = started > sweep_at or started + 1000 > last_write and not was_given_a_role
+  -- Clients with the old primary's address were at work, and may be still. Nothing shows when they stop.
+  if term > 0 and not has(options, FORCE) and (tonumber(access) or 0) > last_write then
+    changed.access = string.rep('9', 15)
+  end
   -- A migrated key is whole. But a replica that has heard nothing for long may have been given up.
   local migrated = has(options, CLUSTER) and not find(replication, 'master_replid2:' .. old_history, 1, true)
   lost = restarted or not migrated and now - last_write > REPLICA_PATIENCE

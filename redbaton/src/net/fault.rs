@@ -46,8 +46,8 @@ impl Fault {
             )),
             ("ACCESS", _) => Self::Other(invalid!(
                 "the namespace is in use by clients that do not go through Sentinel, and would not \
-                 follow a failover; give all clients one URL, and wait two graces after the last \
-                 of those"
+                 follow a failover; give all clients one URL, and once those have stopped, run \
+                 `redbaton init --force` with it"
             )),
             ("OOM", _) => Self::Full,
             ("LAYOUT", _) => Self::Layout(detail.to_owned()),
