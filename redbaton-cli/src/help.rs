@@ -3,7 +3,7 @@
 pub(crate) const MAIN: &str = "\
 Examples:
   export REDBATON_URL=redis://db.example.com
-  redbaton init                       # once, on a new server
+  redbaton init                       # on a new server; safe to repeat
   redbaton run backup -- ./backup.sh  # wait for the lock, then run
   redbaton ls                         # who holds what
   redbaton break backup               # ask, then stop its holder

@@ -89,14 +89,15 @@ impl Node {
     pub fn step_clock_forward(&self, step: Duration) {
         let before = self.time();
         clock::step(self.dir(), nanos(step));
-        assert!(self.time() >= before + step, "the clock did not step");
+        wait_until("the clock has stepped", || self.time() >= before + step);
     }
 
     /// As [`step_clock_forward`](Self::step_clock_forward), but back.
     pub fn step_clock_back(&self, step: Duration) {
         let (started, before) = (Instant::now(), self.time());
         clock::step(self.dir(), -nanos(step));
-        assert!(self.time() + step <= before + started.elapsed(), "the clock did not step");
+        // Valkey reads the clock only now and then.
+        wait_until("the clock has stepped", || self.time() + step <= before + started.elapsed());
     }
 
     /// Its wall clock, since the epoch.

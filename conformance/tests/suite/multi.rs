@@ -77,3 +77,60 @@ async fn attempts_of_different_kinds_can_be_joined() {
     assert_invalid(config.read().and(config.write()).await, "twice");
     assert_invalid(config.read().and(bed.another().await.mutex("x").lock()).await, "two clients");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn its_one_token_rises_for_every_name_whoever_else_takes_them() {
+    let bed = Bed::new(FOREVER).await;
+    let clients = [bed.client.clone(), bed.another().await];
+    let accounts: [Resource; 4] = Default::default();
+    all_tasks((0..1000).map(|task: usize| {
+        let (from, to) = (task % 4, task / 4 % 4);
+        let (client, accounts) = (clients[task / 16 % 2].clone(), accounts.clone());
+        async move {
+            let name = |account| format!("account:{account}");
+            let attempt = match from == to {
+                true => client.mutex(name(from)).lock(),
+                false => client.lock_all([name(from), name(to)]),
+            };
+            let guard = attempt.await.unwrap();
+            for account in [from].into_iter().chain((from != to).then_some(to)) {
+                accounts[account].update(&guard).await;
+            }
+        }
+    }))
+    .await;
+    assert_eq!(accounts.iter().map(Resource::updates).sum::<u64>(), 1750);
+}
+
+#[tokio::test]
+async fn an_owner_reenters_one_name_of_its_multi_lock() {
+    let bed = Bed::new(FOREVER).await;
+    let owner = bed.client.owner();
+    let both = owner.mutex("a").lock().and(owner.mutex("b").lock()).await.unwrap();
+    let inner = owner.mutex("b").lock().timeout(L).await.unwrap();
+    assert_eq!(inner.token(), both.token());
+    both.unlock().await.unwrap();
+    assert_eq!((counts(&bed.client, "a").await, counts(&bed.client, "b").await), ((0, 0), (1, 0)));
+    drop(inner);
+    bed.expect_empty().await;
+}
+
+#[tokio::test]
+async fn an_owners_multi_lock_reenters_what_it_holds_and_ends_that_turn() {
+    let bed = Bed::new(FOREVER).await;
+    let (owner, blocker) = (bed.client.owner(), bed.another().await.mutex("a").lock().await);
+    let outer = started(owner.mutex("a").lock()).await;
+    let next_in_turn = started(bed.client.mutex("a").lock()).await;
+    drop(blocker);
+    let outer = finished(outer).await;
+    let both = soon(owner.lock_all(["b", "a"])).await.unwrap();
+    let token = both.token();
+    assert!(outer.token() == token && both.tokens().all(|(_, own)| own <= token));
+    assert!(matches!(bed.client.owner().try_lock_all(["b"]).await, Err(Error::Busy { .. })));
+    assert_eq!(owner.try_lock_all(["a", "b"]).await.unwrap().token(), token);
+    drop((both, outer));
+    assert!(finished(next_in_turn).await.token() > token);
+
+    let stranger = bed.client.owner().mutex("b").lock();
+    assert_invalid(owner.mutex("a").lock().and(stranger).await, "two owners");
+}

@@ -49,3 +49,28 @@ async fn a_cancelled_attempt_spends_no_period() {
     bed.expect("job", 0, 0).await;
     assert!(bed.client.mutex("job").once_per(YEAR).await.is_ok());
 }
+
+#[tokio::test]
+async fn an_owner_that_holds_the_name_runs_once_too() {
+    let bed = Bed::new(FOREVER).await;
+    let job = bed.client.owner().mutex("job");
+    let outer = job.lock().await.unwrap();
+    drop(job.once_per(YEAR).await.unwrap());
+    assert!(matches!(job.once_per(YEAR).await, Err(Error::AlreadyRan { .. })));
+    outer.unlock().await.unwrap();
+    let again = bed.another().await.mutex("job").once_per(YEAR).await;
+    assert!(matches!(again, Err(Error::AlreadyRan { .. })));
+}
+
+#[tokio::test]
+async fn after_a_loss_of_data_the_job_is_told_or_skipped_until_the_period_ends() {
+    let bed = Bed::new(L).await;
+    let once = |name, period| bed.client.mutex(name).once_per(period).timeout(FOREVER);
+    assert!(!once("job", YEAR).skip_if_unsure().await.unwrap().may_have_run());
+    bed.server.flush();
+    let skipped = once("job", YEAR).skip_if_unsure().await;
+    assert!(matches!(skipped, Err(Error::MayHaveRun { .. })), "{skipped:?}");
+    assert!(once("job", YEAR).await.unwrap().may_have_run());
+    assert!(matches!(once("job", YEAR).await, Err(Error::AlreadyRan { .. })));
+    assert!(!once("frequent", ms(500)).await.unwrap().may_have_run());
+}

@@ -17,7 +17,7 @@ fn buckets(node: &Node) -> Vec<String> {
 }
 
 /// The key of the bucket in which `name` is in use.
-fn bucket_of(cluster: &Cluster, name: &str) -> String {
+pub(crate) fn bucket_of(cluster: &Cluster, name: &str) -> String {
     let field = format!("L{name}");
     let search =
         |node: &Node| buckets(node).into_iter().find(|key| node.query(&["HEXISTS", key, &field]));

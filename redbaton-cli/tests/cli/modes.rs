@@ -93,3 +93,17 @@ fn once_per_runs_in_a_later_period_but_never_beside_the_previous_run() {
     previous.release();
     assert_eq!(world.attempt("--once-per 1s x"), 0);
 }
+
+#[test]
+fn once_per_after_a_loss_of_data_says_that_the_job_may_have_run() {
+    let world = World::without_init(&[]);
+    let url = format!("--url {}?max_lease=1s&failover_overlap=0.2", world.server.url());
+    let job = |option| {
+        world.run(&format!("{url} --once-per 366d {option} x"), "echo ran$REDBATON_MAY_HAVE_RUN")
+    };
+    world.call(&format!("{url} init --force")).exits(0);
+    job("--skip-if-unsure").exits(0).never_shows("may have run").prints("ran\n");
+    world.server.flush();
+    job("--skip-if-unsure").exits(75).says("may have run").prints("");
+    job("-x").exits(0).says("may have run").prints("ran1\n");
+}

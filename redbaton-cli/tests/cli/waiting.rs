@@ -81,3 +81,12 @@ fn refused_subscriptions_are_warned_of_and_waiting_still_works() {
     holder.release();
     waiter.exits(0).says("poll").prints("ran\n");
 }
+
+#[test]
+fn init_on_a_server_that_has_just_started_waits_and_says_why() {
+    let world = World::without_init(&[]);
+    let url = format!("--url {}?max_lease=5s&failover_overlap=1s", world.server.url());
+    world.call(&format!("{url} init")).exits(0).says("restarted").says("is ready");
+    world.call(&format!("{url} init")).exits(0).says("is ready").never_shows("grace");
+    world.run(&format!("{url} -n x"), "echo ran").exits(0).never_shows("grace").prints("ran\n");
+}

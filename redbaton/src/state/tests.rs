@@ -6,7 +6,7 @@ use super::*;
 use crate::error::Loss;
 use crate::format::Format;
 use crate::name::Name;
-use crate::ops::{Batch, EXCLUSIVE, Kind, Mode, Outcome, Report};
+use crate::ops::{Answer, Batch, EXCLUSIVE, Kind, Mode, Outcome, Report};
 
 const LEASE: Duration = Duration::from_secs(10);
 const GRANT: Outcome = Outcome::Held { token: 7, tokens: 1 };
@@ -104,4 +104,12 @@ fn an_acquire_in_no_hurry_is_not_overtaken_by_its_own_client() {
     let (_, _, batch) = ask(&mut state);
     let weights: Vec<_> = batch.acquires.iter().map(|acquire| acquire.terms.weight).collect();
     assert_eq!(weights, [1, EXCLUSIVE]);
+}
+
+#[test]
+fn an_answer_meant_for_a_call_is_no_grant() {
+    let mut state = State::default();
+    let (claim, _, batch) = ask(&mut state);
+    state.complete(batch, answer(Outcome::Answer(Answer { number: 7, ..Answer::default() })));
+    assert!(state.poll_grant(claim, Waker::noop()).is_pending());
 }

@@ -182,3 +182,65 @@ pub(super) fn full_id(bytes: &mut Bytes) -> Parsed<FullId> {
 pub(crate) fn take(bytes: &mut Bytes, length: usize) -> Parsed<Bytes> {
     ensure(length <= bytes.len()).map(|()| bytes.split_to(length))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use bytes::BufMut;
+
+    use super::*;
+    use crate::format::Format;
+    use crate::name::Name;
+    use crate::ops::{Acquire, Mode, Terms};
+
+    const ID: Id = 5;
+
+    /// Decodes the reply to batch 1, which has one acquire.
+    fn outcome(number: u64, quiet_grants: u16, named: &[(Id, u8, u64)]) -> Parsed<Outcome> {
+        let terms = Terms {
+            name: Name::new("x"),
+            format: Format::Native,
+            kind: Kind::Lock,
+            mode: Mode::Try,
+            limit: EXCLUSIVE,
+            weight: EXCLUSIVE,
+            lease: Duration::from_secs(10),
+            label: None,
+        };
+        let acquires = vec![Acquire { id: ID, terms: Arc::new(terms) }];
+        let mut bytes = Vec::new();
+        bytes.put_uint(number, 6);
+        bytes.put_u16(quiet_grants);
+        bytes.put_bytes(0, 2 + 7 + 7 + 6);
+        bytes.put_uint(100, 7);
+        bytes.put_u8(64);
+        bytes.put_bytes(0, 4 + 1);
+        bytes.put_u32(29 * named.len() as u32);
+        for &(id, code, number) in named {
+            bytes.put_bytes(0, 9);
+            bytes.put_u64(id);
+            bytes.put_u8(code);
+            bytes.put_uint(number, 7);
+            bytes.put_u32(0);
+        }
+        let reply = decode(bytes.into(), &Batch { acquires, ..Batch::default() }, 1)?;
+        Ok(reply.report.outcomes[0].clone())
+    }
+
+    #[test]
+    fn a_grant_is_counted_or_named() {
+        assert!(matches!(outcome(1, 1, &[]), Ok(Outcome::Held { token: 100, tokens: 64 })));
+        assert!(matches!(outcome(1, 0, &[(ID, 1, 7)]), Ok(Outcome::Held { token: 7, tokens: 1 })));
+    }
+
+    #[test]
+    fn anything_else_is_corrupt() {
+        assert!(outcome(1, 0, &[]).is_err(), "omitted");
+        assert!(outcome(1, 0, &[(ID, 99, 7)]).is_err(), "an unknown code");
+        assert!(outcome(1, 0, &[(ID, 1, 0)]).is_err(), "no token");
+        assert!(outcome(1, 1, &[(ID + 1, 5, 0)]).is_err(), "about another ticket");
+        assert!(outcome(1, 1, &[(ID, 5, 0)]).is_err(), "both granted and refused");
+        assert!(outcome(2, 1, &[]).is_err(), "for another batch");
+    }
+}
