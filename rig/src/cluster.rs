@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::time::Duration;
+use std::{fs, thread};
 
 use redis::{FromRedisValue, Value};
 
@@ -150,17 +151,16 @@ impl Cluster {
     /// Waits until all nodes agree on roles and slots, and every replica follows its primary.
     pub fn settle(&self) {
         let is_content = |node: &Node| {
-            let view = |what| node.try_query::<String>(&["CLUSTER", what]).unwrap_or_default();
-            let (nodes, partner) = (view("NODES"), self.partner_of(node));
-            view("INFO").contains("cluster_state:ok")
+            let (nodes, partner) = (view_of(node, "NODES"), self.partner_of(node));
+            view_of(node, "INFO").contains("cluster_state:ok")
                 && nodes.matches("slave").count() == self.shards()
                 // A node that does not know a replica's primary refuses it a vote.
                 && !nodes.contains("slave -")
                 && !nodes.contains("fail")
                 && (node.is_linked_to(partner) || partner.is_linked_to(node))
                 && slot_map(node) == slot_map(&self.nodes[0])
-                && epochs(node) == epochs(&self.nodes[0])
-                && epochs(node).len() == self.shards()
+                && epochs(&nodes) == epochs(&view_of(&self.nodes[0], "NODES"))
+                && epochs(&nodes).len() == self.shards()
         };
         for node in &self.nodes {
             wait_until("the cluster has settled", || is_content(node));
@@ -189,11 +189,25 @@ pub(crate) fn id(node: &Node) -> String {
     node.query(&["CLUSTER", "MYID"])
 }
 
+/// A cluster that does not settle can only be understood from what each node believes.
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        for node in self.nodes.iter().filter(|_| thread::panicking()) {
+            let view = fs::read_to_string(node.dir().join("nodes.conf")).unwrap_or_default();
+            eprintln!("the node behind port {} believed:\n{view}", node.relay.port());
+        }
+    }
+}
+
+/// `CLUSTER what`, or nothing while the node is loading.
+fn view_of(node: &Node, what: &str) -> String {
+    node.try_query(&["CLUSTER", what]).unwrap_or_default()
+}
+
 /// The distinct epochs of the primaries. A replica with an old one for its own wins no election.
-fn epochs(node: &Node) -> BTreeSet<String> {
-    let nodes: String = node.query(&["CLUSTER", "NODES"]);
+fn epochs(nodes: &str) -> BTreeSet<&str> {
     let primaries = nodes.lines().filter(|line| line.contains("master"));
-    primaries.filter_map(|line| line.split(' ').nth(6).map(str::to_owned)).collect()
+    primaries.filter_map(|line| line.split(' ').nth(6)).collect()
 }
 
 /// The first slot, last slot and primary's port of each range, in order.

@@ -26,12 +26,21 @@ impl<'a> Migration<'a> {
         migration
     }
 
-    /// Moves the slot's keys, after which the source answers `ASK`.
+    /// Moves the slot's keys, after which the source answers `ASK`. They replace any that the
+    /// target has, as after a failover of the source.
     pub fn move_keys(&self) {
         let port = self.target.port().to_string();
         let keys: Vec<String> = self.source.query(&["CLUSTER", "GETKEYSINSLOT", &self.slot, "999"]);
         for key in keys {
-            self.source.query::<()>(&["MIGRATE", "127.0.0.1", &port, &key, "0", "60000"]);
+            self.source.query::<()>(&[
+                "MIGRATE",
+                "127.0.0.1",
+                &port,
+                &key,
+                "0",
+                "60000",
+                "REPLACE",
+            ]);
         }
     }
 
@@ -44,6 +53,8 @@ impl<'a> Migration<'a> {
     /// Goes on from the node that has replaced the source. The old one is not told.
     pub fn follow_source(&mut self) {
         self.source = self.cluster.partner_of(self.source);
+        // The target ignores gossip about a slot that it imports.
+        self.set_slot(self.target, "NODE", self.source);
         self.announce();
     }
 

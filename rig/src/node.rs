@@ -18,6 +18,9 @@ pub struct Node {
 }
 
 impl Node {
+    /// Users with every right and any password, by which a [`Relay`] can tell clients apart.
+    pub const USERS: [&str; 3] = ["ann", "bob", "cat"];
+
     /// Starts a primary with no replica.
     pub fn start() -> Self {
         Self::on(Port::reserve(), "")
@@ -26,9 +29,10 @@ impl Node {
     pub(crate) fn on(port: Port, config: &str) -> Self {
         let relay = Relay::start(port.address);
         let announced = relay.port();
+        let users = Self::USERS.map(|name| format!("user {name} on nopass ~* &* +@all\n")).concat();
         let config = format!(
             "replica-announce-port {announced}\ncluster-announce-port {announced}\n\
-             repl-diskless-sync-delay 0\n{config}"
+             repl-diskless-sync-delay 0\n{users}{config}"
         );
         Self { server: Server::configured(port, &config, &[]), relay }
     }

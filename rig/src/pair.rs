@@ -41,6 +41,11 @@ impl Pair {
     /// its connections.
     pub fn failover(&self) {
         self.replica().promote();
+        self.move_address();
+    }
+
+    /// Points the address at the other node, and tells neither.
+    pub fn move_address(&self) {
         self.primary.fetch_xor(1, Ordering::Relaxed);
         self.front.point_at(self.primary());
     }

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::time::Instant;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -28,16 +29,23 @@ pub struct Relay {
 #[derive(Debug)]
 struct Plan {
     target: SocketAddr,
-    partitions: Vec<(Callers, Way)>,
+    partitions: Vec<(Callers, Way, Instant)>,
+    refused: Vec<Callers>,
     cuts: u64,
     swaps: u64,
 }
 
 impl Plan {
     fn blocks(&self, caller: &Caller, way: Way) -> bool {
-        let applies =
-            |&(callers, blocked)| [Way::Both, way].contains(&blocked) && caller.is_among(callers);
-        self.partitions.iter().any(applies)
+        self.partitions.iter().any(|&(callers, blocked, start)| {
+            [Way::Both, way].contains(&blocked)
+                && caller.is_among(callers)
+                && start <= Instant::now()
+        })
+    }
+
+    fn refuses(&self, caller: &Caller) -> bool {
+        self.refused.iter().any(|&callers| caller.is_among(callers))
     }
 }
 
@@ -48,12 +56,17 @@ impl Relay {
     }
 
     pub(crate) fn start(target: SocketAddr) -> Self {
-        let (plan, changes) =
-            watch::channel(Plan { target, partitions: Vec::new(), cuts: 0, swaps: 0 });
+        let (plan, changes) = watch::channel(Plan {
+            target,
+            partitions: Vec::new(),
+            refused: Vec::new(),
+            cuts: 0,
+            swaps: 0,
+        });
         let (port, mut number) = (Port::reserve(), 0);
         let _listener = Listener::start(&port, move |socket| {
             let mut plan = changes.clone();
-            let (cuts, carrying) = (plan.borrow().cuts, carry(socket, number, changes.clone()));
+            let (cuts, carrying) = (plan.borrow().cuts, answer(socket, number, changes.clone()));
             number += 1;
             async move {
                 tokio::select! {
@@ -78,7 +91,12 @@ impl Relay {
 
     /// Holds traffic back, on open and later connections, on top of earlier partitions.
     pub fn partition(&self, callers: Callers, way: Way) {
-        self.plan.send_modify(|plan| plan.partitions.push((callers, way)));
+        self.partition_from(Instant::now(), callers, way);
+    }
+
+    /// As [`partition`](Self::partition), from `start` on, however busy the machine is then.
+    pub fn partition_from(&self, start: Instant, callers: Callers, way: Way) {
+        self.plan.send_modify(|plan| plan.partitions.push((callers, way, start)));
     }
 
     /// Ends all partitions. What was held back arrives late, unless it was [`cut`](Self::cut).
@@ -88,7 +106,19 @@ impl Relay {
 
     /// Ends one partition, and leaves the others.
     pub fn lift(&self, callers: Callers, way: Way) {
-        self.plan.send_modify(|plan| plan.partitions.retain(|other| *other != (callers, way)));
+        self.plan.send_modify(|plan| {
+            remove_last(&mut plan.partitions, |other| (other.0, other.1) == (callers, way));
+        });
+    }
+
+    /// Closes the connections of `callers`, both open and later ones.
+    pub fn refuse(&self, callers: Callers) {
+        self.plan.send_modify(|plan| plan.refused.push(callers));
+    }
+
+    /// Undoes one call of [`refuse`](Self::refuse).
+    pub fn admit(&self, callers: Callers) {
+        self.plan.send_modify(|plan| remove_last(&mut plan.refused, |other| *other == callers));
     }
 
     /// Closes the open connections.
@@ -108,11 +138,29 @@ impl Relay {
     }
 }
 
-async fn carry(mut socket: TcpStream, number: u64, plan: watch::Receiver<Plan>) -> io::Result<()> {
+fn remove_last<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool) {
+    if let Some(index) = items.iter().rposition(matches) {
+        items.remove(index);
+    }
+}
+
+async fn answer(socket: TcpStream, number: u64, plan: watch::Receiver<Plan>) -> io::Result<()> {
     let mut opening = [0; 128];
     let size = socket.peek(&mut opening).await?;
     let caller = Caller { number, opening: String::from_utf8_lossy(&opening[..size]).into_owned() };
+    let mut changes = plan.clone();
+    tokio::select! {
+        biased;
+        _ = changes.wait_for(|plan| plan.refuses(&caller)) => Ok(()),
+        ended = carry(socket, &caller, plan) => ended,
+    }
+}
 
+async fn carry(
+    mut socket: TcpStream,
+    caller: &Caller,
+    plan: watch::Receiver<Plan>,
+) -> io::Result<()> {
     let (mut from_caller, mut to_caller) = socket.split();
     let mut swapped = false;
     loop {
@@ -127,14 +175,14 @@ async fn carry(mut socket: TcpStream, number: u64, plan: watch::Receiver<Plan>) 
             let mut changes = plan.clone();
             tokio::select! {
                 _ = changes.wait_for(|plan| plan.swaps != swaps) => {}
-                _ = pump(&mut from_caller, &mut to_server, &plan, &caller, Way::Requests) => {}
+                _ = pump(&mut from_caller, &mut to_server, &plan, caller, Way::Requests) => {}
             }
             // The server answers what it has been sent, and then closes.
             to_server.shutdown().await?;
             std::future::pending().await
         };
         tokio::select! {
-            ended = pump(&mut from_server, &mut to_caller, &plan, &caller, Way::Replies) => ended?,
+            ended = pump(&mut from_server, &mut to_caller, &plan, caller, Way::Replies) => ended?,
             failed = requests => return failed,
         }
         swapped = plan.borrow().swaps != swaps;

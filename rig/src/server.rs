@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use parking_lot::Mutex;
-use redis::{FromRedisValue, InfoDict, RedisResult};
+use redis::{Connection, FromRedisValue, InfoDict, RedisResult};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
@@ -136,12 +136,17 @@ impl Server {
         }
     }
 
-    /// Runs a command on a new connection, as the default user with no password.
+    /// Runs a command on a new connection.
     pub fn try_query<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
+        redis::Cmd::new().arg(words).query(&mut self.connect()?)
+    }
+
+    /// Opens a connection, as the default user with no password.
+    pub fn connect(&self) -> RedisResult<Connection> {
         let client = redis::Client::open(format!("{}?protocol=resp3", self.url()))?;
-        let mut connection = client.get_connection_with_timeout(QUERY_LIMIT)?;
+        let connection = client.get_connection_with_timeout(QUERY_LIMIT)?;
         connection.set_read_timeout(Some(QUERY_LIMIT))?;
-        redis::Cmd::new().arg(words).query(&mut connection)
+        Ok(connection)
     }
 
     /// Reads an integer from `INFO section`.

@@ -66,6 +66,7 @@ fn a_migration_outlives_both_of_its_primaries() {
     cluster.settle();
     cluster.failover(migration.source);
     migration.follow_source();
+    cluster.settle();
     migration.finish();
     cluster.settle();
     assert_eq!(cluster.partner_of(old).query::<String>(&["GET", "key"]), "value");
@@ -107,7 +108,7 @@ fn a_relay_tells_callers_apart() {
         let mut socket = TcpStream::connect(("127.0.0.1", node.relay.port())).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(1))).unwrap();
         socket.write_all(&redis::Cmd::new().arg(words).get_packed_command()).unwrap();
-        socket.read(&mut [0]).is_ok()
+        socket.read(&mut [0]).is_ok_and(|size| size > 0)
     };
     node.relay.partition(Callers::User("ann"), Way::Both);
     node.relay.partition(Callers::Clients, Way::Both);
@@ -116,4 +117,8 @@ fn a_relay_tells_callers_apart() {
     assert!(
         is_answered(&["AUTH", "bob", "x"]) && !is_answered(&["HELLO", "3", "AUTH", "ann", "x"])
     );
+    node.relay.refuse(Callers::User("bob"));
+    assert!(!is_answered(&["AUTH", "bob", "x"]) && is_answered(&["AUTH", "cat", "x"]));
+    node.relay.admit(Callers::User("bob"));
+    assert!(is_answered(&["AUTH", "bob", "x"]));
 }

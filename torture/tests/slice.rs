@@ -13,7 +13,14 @@ fn torture(args: &str, status: i32) -> String {
 
 #[test]
 fn real_servers_keep_the_promises() {
-    torture("--faults 32 --round 8 --grants 1000 --crowd 4", 0);
+    torture("--faults 96 --round 16 --grants 1000 --crowd 2", 0);
+}
+
+#[test]
+fn only_the_chosen_faults_are_injected() {
+    let report = torture("--only move-address --faults 3 --round 3 --grants 0 --crowd 1", 0);
+    assert!(report.contains(" 3 MoveAddress") && !report.contains("cluster"), "{report}");
+    torture("--only move-address --topology single", 2);
 }
 
 #[test]

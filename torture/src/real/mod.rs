@@ -5,6 +5,7 @@ mod plain;
 mod process;
 mod recovery;
 mod site;
+mod squatter;
 mod worker;
 
 use std::path::Path;
@@ -12,13 +13,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use fastrand::Rng;
+use parking_lot::Mutex;
 use redbaton::Client;
 use redbaton::blocking::Block;
+use rig::Node;
 use rustix::process::Signal;
 use tempfile::NamedTempFile;
 
-use self::faults::{Fault, linger};
+pub(crate) use self::faults::{Deck, Fault};
+use self::faults::{Scene, linger};
 use self::process::Process;
 pub(crate) use self::recovery::{Contender, measure};
 use self::site::Site;
@@ -30,8 +33,8 @@ use crate::history::{self, Journal};
 use crate::workload::{PATIENCE, audit};
 
 const LEASE: Duration = Duration::from_millis(400);
-const OVERLAP: Duration = Duration::from_millis(200);
-const CLIENTS: usize = 3;
+/// Some races are open for half of this, which must be longer than a reconnection takes.
+const OVERLAP: Duration = Duration::from_millis(300);
 
 /// A lock that must fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -48,60 +51,51 @@ enum ClientFault {
     FreezeClient,
 }
 
-pub(crate) struct Run {
+/// A new site and its clients.
+pub(crate) struct Round {
     site: Site,
-    rng: Rng,
     control: Option<Control>,
     crowd: usize,
     auditor: Client,
-    /// Faults are dealt like cards, so that even a short run has no repeats.
-    deck: Vec<Fault>,
 }
 
-impl Run {
-    pub(crate) fn new(
-        topology: Topology,
-        rng: Rng,
-        control: Option<Control>,
-        crowd: usize,
-    ) -> Self {
+impl Round {
+    pub(crate) fn new(topology: Topology, control: Option<Control>, crowd: usize) -> Self {
         let site = Site::start(topology);
         let auditor =
             Client::force_init(with_settings(&site.url())).block().expect("cannot connect");
-        Self { site, rng, control, crowd, auditor, deck: Vec::new() }
+        Self { site, control, crowd, auditor }
     }
 
     /// Injects this many faults into the servers, and others into the clients meanwhile.
-    pub(crate) fn round(&mut self, faults: u64) -> Verdict {
+    pub(crate) fn play(self, deck: &mut Deck, faults: usize) -> Verdict {
         let file = NamedTempFile::with_prefix("redbaton-history-").expect("cannot create a file");
-        let journal = Journal::append_to(file.path(), 0);
-        let faults: Vec<_> = (0..faults).map(|_| self.deal()).collect();
-        let (mut rng, mut server_rng) = (self.rng.fork(), self.rng.fork());
-        let mut clients = [(); CLIENTS].map(|()| self.start_client(file.path(), &mut rng));
+        let (journal, truce) = (Journal::append_to(file.path(), 0), Mutex::new(()));
+        let mut clients = Node::USERS.map(|user| self.start_client(user, file.path()));
+        let (servers_seed, next_seed) = (fastrand::u64(..), fastrand::u64(..));
         thread::scope(|scope| {
             let servers = scope.spawn(|| {
-                for fault in faults {
-                    thread::sleep(LEASE + OVERLAP);
-                    linger(&mut server_rng);
-                    journal.fault(fault);
-                    fault.inject(&self.site, &mut server_rng);
-                }
+                fastrand::seed(servers_seed);
+                self.harass_servers(deck, faults, &journal, &truce);
             });
             while !servers.is_finished() {
                 thread::sleep(LEASE * 3);
-                linger(&mut rng);
-                let victim = &mut clients[rng.usize(..CLIENTS)];
-                if rng.bool() {
+                linger();
+                let _no_truce = truce.lock();
+                let victim = fastrand::usize(..clients.len());
+                if fastrand::bool() {
                     journal.fault(ClientFault::KillClient);
-                    *victim = self.start_client(file.path(), &mut rng);
+                    clients[victim] = self.start_client(Node::USERS[victim], file.path());
                 } else {
                     journal.fault(ClientFault::FreezeClient);
-                    victim.signal(Signal::STOP);
-                    linger(&mut rng);
-                    victim.signal(Signal::CONT);
+                    clients[victim].signal(Signal::STOP);
+                    linger();
+                    clients[victim].signal(Signal::CONT);
                 }
             }
         });
+        // How many numbers the loop drew depends on timing, which must not choose later faults.
+        fastrand::seed(next_seed);
 
         clients.iter_mut().for_each(Process::prompt);
         if !clients.iter_mut().all(Process::hear) {
@@ -117,22 +111,25 @@ impl Run {
         verdict
     }
 
-    fn deal(&mut self) -> Fault {
-        if self.deck.is_empty() {
-            self.deck = match self.control {
-                Some(_) => vec![Fault::RestartWithoutGrace],
-                None => Fault::possible_on(&self.site),
-            };
+    fn harass_servers(&self, deck: &mut Deck, count: usize, journal: &Journal, truce: &Mutex<()>) {
+        let mut left = count;
+        while left > 0 {
+            let mut faults = deck.deal();
+            faults.truncate(left);
+            left -= faults.len();
+            thread::sleep(LEASE + OVERLAP);
+            let primary = fastrand::choice(self.site.primaries()).expect("there is a primary");
+            let running = &faults.len().into();
+            Scene { site: &self.site, primary, journal, truce, running }.play(&faults);
         }
-        self.deck.swap_remove(self.rng.usize(..self.deck.len()))
     }
 
-    fn start_client(&self, history: &Path, rng: &mut Rng) -> Process {
+    fn start_client(&self, user: &str, history: &Path) -> Process {
         Process::start([
             "worker".to_owned(),
-            with_settings(&self.site.url()),
+            with_settings(&self.site.url_for(user)),
             history.display().to_string(),
-            rng.u64(..).to_string(),
+            fastrand::u64(..).to_string(),
             self.crowd.to_string(),
             (self.control == Some(Control::SetNx)).to_string(),
         ])

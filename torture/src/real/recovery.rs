@@ -128,6 +128,7 @@ impl Subject {
             match (&self.site, self.site.partner_of(primary)) {
                 (_, None) => primary.restart(),
                 (Site::Pair(pair), _) => pair.failover(),
+                (Site::Cluster(cluster), _) if cluster.shards() < 3 => cluster.takeover(primary),
                 (_, Some(replica)) => rig::wait_until("it is promoted", || replica.is_primary()),
             }
             let promoted = Instant::now();

@@ -1,20 +1,35 @@
-//! The four topologies behind one face.
+//! The topologies behind one face.
 
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, slice};
 
 use clap::ValueEnum;
+use redis::RedisResult;
 use rig::{Cluster, Node, Pair, Relay, Sentinels};
 
 /// How long Sentinels and cluster nodes bear with a silent primary.
-const DETECTION: Duration = Duration::from_secs(2);
+pub(super) const DETECTION: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Topology {
     Single,
     Pair,
     Sentinel,
+    OneShard,
+    TwoShards,
     Cluster,
+}
+
+impl Topology {
+    /// It is 0 for all but clusters.
+    pub(super) fn shards(self) -> usize {
+        match self {
+            Self::Single | Self::Pair | Self::Sentinel => 0,
+            Self::OneShard => 1,
+            Self::TwoShards => 2,
+            Self::Cluster => 3,
+        }
+    }
 }
 
 impl fmt::Display for Topology {
@@ -36,7 +51,7 @@ impl Site {
             Topology::Single => Self::Single(Node::start().into()),
             Topology::Pair => Self::Pair(Pair::start().into()),
             Topology::Sentinel => Self::Sentinel(Sentinels::detecting_in(DETECTION).into()),
-            Topology::Cluster => Self::Cluster(Cluster::detecting_in(DETECTION).into()),
+            _ => Self::Cluster(Cluster::with_shards(topology.shards(), DETECTION).into()),
         }
     }
 
@@ -46,6 +61,20 @@ impl Site {
             Self::Pair(pair) => pair.url(),
             Self::Sentinel(group) => group.url(),
             Self::Cluster(cluster) => cluster.url(),
+        }
+    }
+
+    /// The URL of a client that relays can tell from the others.
+    pub(crate) fn url_for(&self, user: &str) -> String {
+        self.url().replacen("://", &format!("://{user}:any@"), 1)
+    }
+
+    pub(crate) fn nodes(&self) -> &[Node] {
+        match self {
+            Self::Single(node) => slice::from_ref(node),
+            Self::Pair(pair) => &pair.nodes,
+            Self::Sentinel(group) => &group.nodes,
+            Self::Cluster(cluster) => &cluster.nodes,
         }
     }
 
@@ -76,12 +105,13 @@ impl Site {
         }
     }
 
-    /// Waits for a silent primary to be replaced. For a pair, the rig is the service that does it.
+    /// Waits for a silent primary to be replaced. Where no majority is left to do it, the rig does.
     pub(crate) fn await_failover(&self, primary: &Node) {
         match self {
             Self::Single(_) => {}
             Self::Pair(pair) => pair.failover(),
             Self::Sentinel(group) => group.await_failover(primary),
+            Self::Cluster(cluster) if cluster.shards() < 3 => cluster.takeover(primary),
             Self::Cluster(cluster) => cluster.await_failover(primary),
         }
     }
@@ -99,7 +129,17 @@ impl Site {
     /// Each bucket's key and its fields.
     pub(crate) fn buckets(primary: &Node) -> Vec<(String, Vec<Vec<u8>>)> {
         let keys: Vec<String> = primary.query(&["KEYS", "redbaton:*"]);
-        let fields = |key: &str| primary.try_query(&["HKEYS", key]).unwrap_or_default();
-        keys.into_iter().map(|key| (key.clone(), fields(&key))).collect()
+        let mut questions = redis::pipe();
+        for key in &keys {
+            questions.hkeys(key);
+        }
+        let mut connection = primary.connect().expect("it has just answered");
+        let fields: Vec<RedisResult<_>> = match keys.is_empty() {
+            true => Vec::new(),
+            false => {
+                questions.ignore_errors().query(&mut connection).expect("it has just answered")
+            }
+        };
+        keys.into_iter().zip(fields.into_iter().map(Result::unwrap_or_default)).collect()
     }
 }

@@ -11,7 +11,7 @@ use redbaton::Client;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::{LEASE, plain};
+use super::{LEASE, plain, squatter};
 use crate::history::Journal;
 use crate::workload::{PATIENCE, Task};
 
@@ -51,6 +51,7 @@ impl Worker {
 
     async fn work(self, journal: Journal, stop: Arc<AtomicBool>) -> Option<Client> {
         let mut rng = Rng::with_seed(self.seed);
+        fastrand::seed(rng.u64(..));
         if self.plain {
             plain::run(&self.url, &journal, rng, &stop).await;
             return None;
@@ -73,6 +74,10 @@ impl Worker {
                 );
             }
         }
+        tasks.spawn({
+            let (client, journal, stop) = (client.clone(), journal.clone(), Arc::clone(&stop));
+            async move { squatter::squat(&client, &journal, || stop.load(Ordering::Relaxed)).await }
+        });
         while !stop.load(Ordering::Relaxed) {
             sleep(LEASE / 4).await;
             // A blocked runtime makes the client take its sockets back, whatever is on its way.
