@@ -2,10 +2,10 @@
 -- Those are built only when first needed.
 
 local VERBS = { 'renew', 'release', 'acquire' }
-local line, records, queue, rounds, backlog, answer
+local line, records, queue, rounds, replicas, backlog, answer
 
 local function need_queue()
-  if not queue then records, queue, rounds, backlog = load_queue() end
+  if not queue then records, queue, rounds, replicas, backlog = load_queue() end
 end
 
 for i = 1, postponed_length, 4 do
@@ -21,7 +21,7 @@ for i = 1, postponed_length, 4 do
     locks[slot] = updated
   elseif verb == CALL then
     need_queue()
-    answer = answer or load_calls(records, queue, rounds)
+    answer = answer or load_calls(records, queue, rounds, replicas)
     mail.reply(answer(queue.open(field, record, checksum), id, args))
   else
     need_queue()
@@ -32,7 +32,7 @@ end
 
 if sweep_at <= now then
   need_queue()
-  sweep(records, queue, rounds, backlog)
+  sweep(records, queue, rounds, replicas, backlog)
 end
 
 if queue then records.save() end

@@ -84,11 +84,11 @@ end
 
 -- Spends the period of a lock that is held, unless its acquire did. Answers 1 if the job may have run
 -- in this period before, unknown to the server.
-local function spend(lock, args)
+local function spend(lock, args, _, is_repeat)
   local id, period, is_spent, skips_if_unsure = unpack_record('>c15 I6 B B', args)
   if not holder(lock, id) then
     return mail.GONE
-  elseif is_spent == 0 and lock.keep_until > now then
+  elseif is_spent == 0 and not is_repeat and lock.keep_until > now then
     return mail.ALREADY_RAN, lock.keep_until - now
   end
   local period_end = lock.keep_until > now and lock.keep_until or queue.period_end(period)
@@ -109,26 +109,28 @@ local handlers = {
 }
 local LAST_REPEATABLE, LAST_UNREPLICATED = 3, 7
 local RECEIPT = '>I6 I7 I7 B'
+local REPLACES, PENDING = 1, 2
 
 -- A receipt answers a call that is sent again. A call that must outlive a failover is sent again until
 -- the replicas have its receipt, and simply runs anew on a successor that has none.
 return function(lock, id, args)
   local verb = byte(args)
-  local receipt = verb > LAST_REPEATABLE and read('R' .. id)
-  local entry, offset, offset_epoch, replaces = nil, 0, 0, 0
+  local handler, receipt = handlers[verb], verb > LAST_REPEATABLE and read('R' .. id)
+  local entry, offset, offset_epoch, flags = nil, 0, 0, 0
   if receipt then
     local _, rest
-    _, offset, offset_epoch, replaces, rest = unpack_record(RECEIPT, receipt)
+    _, offset, offset_epoch, flags, rest = unpack_record(RECEIPT, receipt)
     entry = sub(receipt, rest)
-  else
-    local code, number, text, replaced = handlers[verb](lock, sub(args, 2), id)
-    entry, replaces = mail.entry(id, lock.checksum, code, number, text), replaced and 1 or 0
+  end
+  -- A lifetime or a period could end during the wait, so each visit brings it up to date.
+  if not receipt or has(flags, PENDING) and (handler == detach or handler == spend) then
+    local code, number, text, replaces = handler(lock, sub(args, 2), id, receipt)
+    entry, flags = mail.entry(id, lock.checksum, code, number, text), replaces and REPLACES or 0
     if verb <= LAST_REPEATABLE or code ~= ANSWER then return entry end
   end
 
   local is_safe = true
   if verb > LAST_UNREPLICATED then
-    local replicas = load_replicas()
     -- The offset covers the write only once that has been committed, so on the second visit.
     if receipt and offset_epoch ~= epoch then
       offset, offset_epoch = replicas.offset(), epoch
@@ -136,8 +138,9 @@ return function(lock, id, args)
     end
     is_safe = replicas.have(receipt and offset or math.huge)
     -- A deposed primary, which would call the old latch done, is believed for the grace's first part.
-    is_safe = is_safe and (replaces == 0 or grace_left <= max_lease)
+    is_safe = is_safe and (not has(flags, REPLACES) or grace_left <= max_lease)
   end
-  changed['R' .. id] = pack(RECEIPT, batch_expires, offset, offset_epoch, replaces) .. entry
+  flags = flags % PENDING + (is_safe and 0 or PENDING)
+  changed['R' .. id] = pack(RECEIPT, batch_expires, offset, offset_epoch, flags) .. entry
   return is_safe and entry or mail.entry(id, lock.checksum, mail.UNREPLICATED)
 end

@@ -9,23 +9,28 @@ end
 -- A primary that Sentinels deposed and reinstated may have noticed nothing either. Only their
 -- clients send a term, and the first term, 1, has no predecessor.
 if term > 0 and term ~= last_term then
-  lost = lost or same_history and last_term > 0
+  -- Going away and coming back takes two terms.
+  lost = lost or same_history and last_term > 0 and term ~= last_term + 1
   forgot, last_term = forgot or term > 1 or last_term > 1, term
 end
 
 -- A step back of the clock must not lengthen a grace. The sweep's time shows a step to anyone, and
 -- a client that knew of the grace has been counting it down.
 if sweep_at > now + SWEEP_REST and not has(options, NO_TIME) then
+  changed.stepped_from = pack('>I6', sweep_at)
   grace_until, sweep_at = max(min(grace_until, 1), grace_until - (sweep_at - SWEEP_REST - now)), now
 end
 if epoch == known_epoch then
   grace_until = min(grace_until, now + known_grace_left)
 end
 
--- Tokens follow the clock, which is all that survives a flush. After a step back they follow the
--- client's reckoning of where they were, and failing that the counter.
+-- Tokens follow the clock, which is all that survives a flush. After a step back they go on from
+-- where the client or the counter has them, at half speed until the clock has caught up.
 local LONGEST_TURN, LONGEST_LEAD_US = 64, 10000
 local token_time = max(now_us, least_token_time, counter - 2 * LONGEST_LEAD_US)
+if earliest_time > now and known_epoch > 0 then
+  token_time = max(token_time, earliest_time * 1000)
+end
 
 forgot = forgot or lost
 if forgot then
@@ -33,6 +38,10 @@ if forgot then
     return { err = 'UNCONFIRMED too few other primaries name this one' }
   end
   epoch, grace_until = max(epoch + 1, known_epoch + 1, token_time), max(grace_until, now + grace)
+  -- Tokens that were ahead of the clock may have gone on since the last write that is here, and on an
+  -- old primary for the overlap.
+  if layout then counter = counter + 500 * (max(0, now - sweep_at) + SWEEP_REST + grace - max_lease) end
+  token_time = max(token_time, counter - 2 * LONGEST_LEAD_US)
 end
 if lost then
   local losses = call('HGET', KEY, 'losses')

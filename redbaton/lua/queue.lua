@@ -72,12 +72,22 @@ function queue.track(lock, holder)
   end
 end
 
--- Whether a step of the clock that this client came too late to see could be all that is wrong with
--- a holder. One that is connected renews within half a lease.
+-- A step back and a step forward can both fall between two of a client's calls.
+local function was_just_stepped_back()
+  local stepped_from = read('stepped_from')
+  return stepped_from and certain_now < unpack_record('>I6', stepped_from) + 2 * max_lease
+end
+
+-- Whether a step of the clock that this client did not see could be all that is wrong with a holder.
+-- One that is connected renews within half a lease.
 function queue.may_be_alive(holder)
-  return holder.token > 0 and holder.flags < DETACHED and sub(holder.id, 1, 9) ~= client
-    and holder.renewed < watched_since and certain_now < watched_since + holder.lease / 2
-    and mail.reaches(holder.id, holder.flags)
+  if holder.token == 0 or holder.flags >= DETACHED or sub(holder.id, 1, 9) == client
+    or not mail.reaches(holder.id, holder.flags)
+  then
+    return false
+  end
+  return holder.renewed < watched_since and certain_now < watched_since + holder.lease / 2
+    or was_just_stepped_back()
 end
 
 -- How long such a holder has to show that it is alive. One that polls cannot be asked to.

@@ -6,8 +6,18 @@
 local replicas = {}
 local ROSTER, LONGEST_LAG = '>B I6 I4 c8', 5
 
--- Updates the roster. Returns how many replicas are expected, and the offsets of those present.
-function replicas.count()
+-- How often a replica has attached. A backup attaches too, but with SYNC.
+local function count_syncs()
+  local function number(section, pattern)
+    local info = pcall_redis('INFO', section)
+    local first, second = string.match(type(info) == 'string' and info or '', pattern)
+    return (first or 0) + (second or 0)
+  end
+  local syncs = number('stats', 'sync_full:(%d+)%s+sync_partial_ok:(%d+)')
+  return syncs > 0 and max(0, syncs - number('commandstats', 'cmdstat_sync:calls=(%d+)')) or 0
+end
+
+local function update_roster()
   local stored, offsets = read('replicas'), {}
   if not (stored or find(replication, 'repl_backlog_active:1', 1, true)) then
     return 0, offsets
@@ -15,11 +25,8 @@ function replicas.count()
   for offset, lag in string.gmatch(replication, 'state=online,offset=(%d+),lag=(%-?%d+)') do
     if tonumber(lag) < LONGEST_LAG then offsets[#offsets + 1] = tonumber(offset) end
   end
-  local stats, syncs = pcall_redis('INFO', 'stats'), 0
-  for _, name in ipairs(type(stats) == 'string' and { 'sync_full', 'sync_partial_ok' } or {}) do
-    syncs = syncs + (string.match(stats, name .. ':(%d+)') or 0)
-  end
 
+  local syncs = count_syncs()
   local process = string.match(changed.stamp or stamp or '', 'run_id:(%x%x%x%x%x%x%x%x)') or 'unstamped'
   local expected, short_since, known_syncs, known_process = 0, 0, 0, process
   if stored then
@@ -43,10 +50,18 @@ function replicas.count()
   return expected, offsets
 end
 
+local expected, offsets
+
+-- Returns how many replicas are expected, and the offsets of those present.
+function replicas.count()
+  if not expected then expected, offsets = update_roster() end
+  return expected, offsets
+end
+
 -- Whether every replica that could be promoted has the stream up to `offset`.
 function replicas.have(offset)
   if has(options, NO_INFO) then return true end
-  local expected, offsets = replicas.count()
+  replicas.count()
   for _, acknowledged in ipairs(offsets) do
     if acknowledged < offset then return false end
   end
@@ -56,5 +71,3 @@ end
 function replicas.offset()
   return tonumber(string.match(replication, 'master_repl_offset:(%d+)')) or 0
 end
-
-return replicas

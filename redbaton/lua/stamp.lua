@@ -11,6 +11,7 @@ if stamp then
   old_database, was_imported = string.match(stamp, ' db:%d+'), find(stamp, ' imported$')
 end
 
+local started = now - now % 1000 - 1000 * (tonumber(string.match(server, 'uptime_in_seconds:(%d+)')) or 0)
 local commands = layout and pcall_redis('INFO', 'commandstats')
 local function has_run(name)
   return type(commands) == 'string' and find(commands, 'cmdstat_' .. name, 1, true) ~= nil
@@ -18,7 +19,7 @@ end
 local was_given_a_role = has_run('replicaof:') or has_run('slaveof:') or has_run('failover:')
 
 if not layout then
-  -- It is new, and has been judged as that.
+  if has(options, UNUSED) then changed.losses = pack(LOSSES, 1, started) end
 elseif not stamp or old_database and not find(changed.stamp .. ' ', old_database .. ' ', 1, true) then
   lost = true
 elseif same_history then
@@ -36,13 +37,15 @@ else
   -- A process younger than the bucket's last write loaded it from a file, which may be an old one.
   -- Its age is known to a second, so in that second a promotion decides.
   local last_write = sweep_at - SWEEP_REST
-  local started = now - now % 1000 - 1000 * (tonumber(string.match(server, 'uptime_in_seconds:(%d+)')) or 0)
   local restarted = started > sweep_at or started + 1000 > last_write and not was_given_a_role
   -- Clients with the old primary's address were at work, and may be still. Nothing shows when they stop.
   if term > 0 and not has(options, FORCE) and (tonumber(access) or 0) > last_write then
     changed.access = string.rep('9', 15)
   end
-  -- A migrated key is whole. But a replica that has heard nothing for long may have been given up.
-  local migrated = has(options, CLUSTER) and not find(replication, 'master_replid2:' .. old_history, 1, true)
-  lost = restarted or not migrated and now - last_write > REPLICA_PATIENCE
+  -- A migrated key is whole. A replica has all that was confirmed if it followed the very server that
+  -- wrote the stamp, and not so long ago that it may have been given up.
+  local migrated = has(options, CLUSTER) and find(replication, 'master_replid2:0+\r')
+  local followed = find(replication, 'master_replid2:' .. old_history, 1, true)
+    and now - last_write <= REPLICA_PATIENCE
+  lost = restarted or not (migrated or followed)
 end

@@ -22,7 +22,7 @@ local function has(flags, flag)
 end
 
 local INIT, SHARDED, NO_INFO, NO_TIME, REDIRECTED = 1, 2, 4, 8, 16
-local CLUSTER, UNCONFIRMED, LOCKS, FORCE = 32, 64, 128, 256
+local CLUSTER, UNCONFIRMED, LOCKS, FORCE, UNUSED = 32, 64, 128, 256, 512
 
 -- Flags of a ticket.
 local TRY, PERIODIC, OBSERVER, POLLS, DETACHED, REVOKED, PROBED = 1, 2, 4, 8, 16, 32, 64

@@ -21,8 +21,9 @@ local function sweep_field(field, record)
     local kept = without_the_dead(record)
     if kept == record then
       -- A holder that polls always seems to be listening, so it has to be probed or it would stay.
-      local holder = records.entry(record, 1)
-      if has(holder.flags, POLLS) and holder.renewed + holder.lease <= certain_now then
+      -- Alone it stays a line, which needs no checksum. Its waiters would bring the real one.
+      local holder, _, _, following = records.entry(record, 1)
+      if following > #record and has(holder.flags, POLLS) and holder.renewed + holder.lease <= certain_now then
         queue.open(field, record, '\0\0')
       end
       return 0
@@ -63,7 +64,7 @@ local function sweep_page()
   return removed > 1
 end
 
-load_replicas().count()
+replicas.count()
 
 local has_more = false
 while not has_more do

@@ -72,11 +72,11 @@ impl Client {
     pub async fn init(url: impl AsRef<str>) -> Result<Self> {
         let config = || Config::parse(url.as_ref());
         let scout = Self::start(config()?, Start::ForeignOnly).await?.engine;
-        let sign = match scout.config.starts_ready() {
-            true => None,
-            false => scout.on_own_runtime(first_use::sign_of_use).await?,
-        };
-        let options = if sign.is_none() { option::INIT } else { 0 };
+        if scout.config.starts_ready() {
+            return Self::connect(url).await;
+        }
+        let sign = scout.on_own_runtime(first_use::sign_of_use).await?;
+        let options = if sign.is_none() { option::INIT | option::UNUSED } else { 0 };
         let client = Self::start(config()?, Start::Create(options)).await?;
         while let Some(left) = client.grace() {
             let reason = sign.as_deref().unwrap_or("another client has just begun to use it");

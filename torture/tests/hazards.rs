@@ -226,3 +226,45 @@ async fn a_survivor_is_not_renewed_past_its_expiry_on_a_primary_that_still_answe
     let _next = stays.lock().await;
     assert!(!guard.is_held());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_step_back_and_forward_between_a_rivals_calls_expires_no_holder() {
+    let (server, [holder, rival, _]) = hosts().await;
+    let guard = holder.lock().await;
+    for _ in 0..30 {
+        sleep(LEASE / 3).await;
+        assert!(rival.try_lock().await.is_err());
+    }
+    server.step_clock_back(LEASE * 3);
+    sleep(LEASE / 2).await;
+    server.step_clock_forward(LEASE * 3);
+    assert!(matches!(rival.try_lock().await, Err(Error::Busy { .. })) && guard.is_held());
+}
+
+#[tokio::test(start_paused = true)]
+async fn tokens_that_lead_a_clock_that_was_stepped_back_rise_for_strangers() {
+    let (old, [host, ..]) = hosts().await;
+    drop(host.lock().await);
+    old.step_clock_back(LEASE * 6);
+    drop(host.lock().await);
+    sleep(LEASE / 5).await;
+    let new = old.fork();
+    let highest = host.lock().await.token();
+    old.stop();
+    // Each stranger comes once: the first begins the grace, and the second locks after it.
+    Client::connect(new.url()).await.unwrap().close().await.unwrap();
+    sleep(LEASE + OVERLAP).await;
+    let regular = Client::connect(new.url()).await.unwrap();
+    assert!(regular.mutex("lock").lock().await.unwrap().token() > highest);
+
+    // By twice the step the clock has caught up, so a flush is safe again.
+    for _ in 0..36 {
+        sleep(LEASE / 3).await;
+        drop(regular.mutex("lock").lock().await.unwrap());
+    }
+    let last = regular.mutex("lock").lock().await.unwrap().token();
+    regular.close().await.unwrap();
+    new.flush();
+    let stranger = Client::connect(new.url()).await.unwrap();
+    assert!(stranger.mutex("lock").lock().await.unwrap().token() > last);
+}

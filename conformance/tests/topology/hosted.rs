@@ -1,15 +1,16 @@
 //! What hosted services take away.
 
-use std::env;
 use std::process::Command;
+use std::{env, thread};
 
+use futures_util::FutureExt;
 use redbaton::blocking::Block;
 use redbaton::{Client, Error};
 use rig::Server;
 
 use crate::contest::Contest;
 use crate::primitives::Primitives;
-use crate::support::{brief, clients, login, order, this_test};
+use crate::support::{LEASE, LIMIT, brief, clients, get, login, order, this_test};
 
 fn restricted(server: &Server, rules: &str) -> String {
     order(server, &format!("ACL SETUSER app on >secret ~* &* +@all {rules}"));
@@ -98,4 +99,33 @@ fn squeeze(server: &Server, policy: &str) {
     order(server, "CONFIG SET maxmemory 1");
     rig::wait_until("a key is evicted", || evicted() > before);
     order(server, "CONFIG SET maxmemory 0");
+}
+
+#[test]
+fn sweeping_dead_holders_that_polled_keeps_their_waiters_apart() {
+    let server = Server::real(&[]);
+    let settings = format!("?max_lease={LIMIT:?}");
+    let [to_holder, to_waiter] = [server.proxy(), server.proxy()];
+    restricted(&server, "resetchannels");
+    let polling = login(&to_holder.url(), "app", "secret") + &settings;
+    let holder = Client::force_init(polling).block().unwrap();
+    let waiter = Client::connect(to_waiter.url() + &settings).block().unwrap();
+    let _guards = ["a", "b"].map(|name| get(holder.mutex(name).lock().lease(LEASE)));
+    // The two tickets share a serial number, so only their names' checksums tell them apart.
+    let wait = |name| waiter.mutex(name).lock().lease(LIMIT).timeout(LIMIT / 3).into_future();
+    let mut waits = ["a", "b"].map(wait);
+    assert!(waits.iter_mut().all(|wait| wait.now_or_never().is_none()));
+    assert_eq!(waiter.status("b").block().unwrap().unwrap().waiter_count, 1);
+    [&to_holder, &to_waiter].iter().for_each(|proxy| proxy.refuse(true));
+    // A new client's greeting sweeps.
+    for _ in 0..2 {
+        thread::sleep(LEASE);
+        Client::connect(server.url() + &settings).block().unwrap();
+    }
+    let fields: Vec<Vec<u8>> = server.query(&["HKEYS", "redbaton:{0}"]);
+    assert!(!fields.iter().any(|field| field.starts_with(b"T") && field.ends_with(&[0, 0])));
+    to_waiter.refuse(false);
+    for wait in waits {
+        wait.block().unwrap().unlock().block().unwrap();
+    }
 }

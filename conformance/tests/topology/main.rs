@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod clocks;
 mod cluster;
+mod confirmation;
 mod contest;
 mod exclusion;
 mod hosted;

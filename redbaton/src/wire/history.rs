@@ -78,7 +78,7 @@ impl History {
     ///
     /// - the earliest that the server's time can be, had its clock not been stepped;
     /// - since when the client has been watching that clock;
-    /// - where tokens would be by now, had the clock not been stepped back;
+    /// - where tokens are by now at half speed, which lets a clock that was stepped back catch up;
     /// - the last token and epoch, which no later state of the bucket is below;
     /// - the most that can be left of that epoch's grace.
     pub(super) fn encode(&self, header: &mut Vec<u8>, now: Time) {
@@ -90,8 +90,7 @@ impl History {
         let idle = now - last.at;
         header.put_uint(millis(last.offset.at(now, self.grace).lasting, now), 6);
         header.put_uint(if idle <= self.max_lease { last.watched_since } else { UNKNOWN }, 6);
-        // Slower than any real clock, or the fastest client would draw tokens away from the server's.
-        header.put_uint(last.token_time + (idle - idle / 1000).as_micros() as u64, 7);
+        header.put_uint(last.token_time + (idle / 2).as_micros() as u64, 7);
         header.put_uint(last.token, 7);
         header.put_uint(last.epoch, 7);
         header.put_u32((last.grace_ends - now).as_micros().div_ceil(1000) as u32);

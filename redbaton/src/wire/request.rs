@@ -27,6 +27,8 @@ pub(crate) mod option {
     pub(crate) const UNCONFIRMED: u16 = 64;
     pub(super) const LOCKS: u16 = 128;
     pub(crate) const FORCE: u16 = 256;
+    /// The server shows no use of the namespace, which says nothing of the time before it started.
+    pub(crate) const UNUSED: u16 = 512;
 }
 
 /// How long after its lease a batch may still arrive. It outlasts every resend of a call.
