@@ -1,6 +1,6 @@
 -- Operations that have no ticket: each asks a question or makes one change, and is answered.
 
-local NONE, ANSWER = records.NONE, mail.ANSWER
+local ANSWER = mail.ANSWER
 
 local function resize(lock, args)
   local declared, limit = unpack_record('>I4 I4', args)

@@ -3,7 +3,8 @@
 --
 -- A *run* is operations with the same verb, id and arguments on consecutive slots.
 
-local RENEW, RELEASE, ACQUIRE, CALL = 1, 2, 3, 4
+-- A renewal is 1.
+local RELEASE, ACQUIRE, CALL = 2, 3, 4
 
 -- The verb, slot, id and arguments of each other operation, and the slots that have one.
 local postponed, postponed_length, behind = {}, 0, {}

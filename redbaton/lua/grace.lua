@@ -2,7 +2,7 @@
 
 -- The server noticed nothing, yet the client has seen a later state of this bucket: an old copy is
 -- back in use, as when an address returns to a primary that was never demoted.
-if same_history and layout and (epoch < known_epoch or epoch == known_epoch and counter < known_token) then
+if same_history and layout and (epoch < known_epoch or epoch == known_epoch and counter < last_token) then
   lost = true
 end
 

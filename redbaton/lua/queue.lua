@@ -5,7 +5,6 @@
 -- 0 while a pass over the list has to be finished.
 
 local queue = {}
-local NONE, NEVER, ticket_by_id = records.NONE, records.NEVER, records.ticket
 
 -- What each piece of work takes from the batch's budget.
 local DROP_COST, VISIT_COST = 1, 4

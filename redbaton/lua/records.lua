@@ -109,7 +109,6 @@ local function ticket_by_id(lock, id)
   end
   return ticket
 end
-records.ticket = ticket_by_id
 
 -- Looks for a ticket that may be gone.
 function records.find(lock, id)

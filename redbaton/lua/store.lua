@@ -14,7 +14,7 @@ local FIRST_SLOT, last_slot = 6, #ARGV
 
 -- `wire/request.rs` writes the header, and `wire/history.rs` explains all from `earliest_time` on.
 local client, batch_number, batch_expires, max_lease, grace, options, term, promotable_replicas,
-  client_time, earliest_time, watched_since, least_token_time, known_token, known_epoch,
+  client_time, earliest_time, watched_since, least_token_time, last_token, known_epoch,
   known_grace_left, checksums_at = unpack_record('>c9 I6 I6 I4 I4 I2 I4 B I7 I6 I6 I7 I7 I7 I4', ARGV[1])
 
 local function has(flags, flag)

@@ -51,6 +51,9 @@ fn parse_servers(options: &[&str]) -> Result<Vec<PathBuf>> {
 
 fn test_everything() -> Result<()> {
     install_faketime()?;
+    if which::which("luacheck").is_err() {
+        system::install("lua-check", "luacheck")?;
+    }
     peers::install()?;
     run(&mut cargo_test(server::find_or_install()?))?;
     run(cargo_test("memory").args(["--test", "suite"]))

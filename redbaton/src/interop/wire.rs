@@ -12,7 +12,7 @@ use crate::name::Name;
 use crate::ops::{Answer, Batch, Call, Id, Mode, Outcome, Terms};
 use crate::wire::reply::Corrupt;
 
-pub(super) const SCRIPT: &str = concat!(
+pub(crate) const SCRIPT: &str = concat!(
     include_str!("../../lua/foreign/common.lua"),
     include_str!("../../lua/foreign/locks.lua"),
     include_str!("../../lua/foreign/rwlock.lua"),

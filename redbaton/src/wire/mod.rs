@@ -44,3 +44,25 @@ pub(crate) const SCRIPT: &str = concat!(
 
 pub(crate) static SCRIPT_DIGEST: LazyLock<String> =
     LazyLock::new(|| redis::Script::new(SCRIPT).get_hash().to_owned());
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    /// The files share their locals, so only a whole script can be checked.
+    #[test]
+    fn the_scripts_pass_luacheck() {
+        for script in [super::SCRIPT, crate::interop::wire::SCRIPT] {
+            let mut luacheck = Command::new("luacheck")
+                .args(["--no-color", "-"])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .expect("no luacheck on PATH; `cargo xtask test` installs it");
+            luacheck.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+            let report = luacheck.wait_with_output().unwrap();
+            assert!(report.status.success(), "{}", String::from_utf8_lossy(&report.stdout));
+        }
+    }
+}
