@@ -5,15 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::info::Info;
 use crate::resp::Reply;
 use crate::script::Scripts;
 use crate::store::{Outbox, Store};
 
+/// Answers a connection's commands in the engine's place.
+type Front = Arc<dyn Fn(u64, &[Vec<u8>]) -> Vec<u8> + Send + Sync>;
+
 pub(crate) struct Engine {
-    store: Arc<Mutex<Store>>,
+    pub(crate) front: Option<Front>,
+    pub(crate) store: Arc<Mutex<Store>>,
     scripts: Scripts,
     accepted: u64,
     /// Shared with forks, since clients move between them.
@@ -34,7 +38,7 @@ impl Engine {
     fn with(store: Store, clients: Arc<AtomicU64>, pristine: bool) -> Self {
         let store = Arc::new(Mutex::new(store));
         let scripts = Scripts::new(&store).expect("a fresh Lua state takes its globals");
-        Self { store, scripts, accepted: 0, clients, pristine, stopped: false }
+        Self { front: None, store, scripts, accepted: 0, clients, pristine, stopped: false }
     }
 
     pub(crate) fn accept(&mut self, outbox: Outbox) -> io::Result<u64> {
@@ -52,18 +56,28 @@ impl Engine {
         store.listeners.retain(|_, listener| *listener != connection);
     }
 
-    pub(crate) fn execute(&mut self, connection: u64, command: &[Vec<u8>]) {
-        let Some((name, args)) = command.split_first() else { return };
-        if !self.store.lock().connections.contains_key(&connection) {
+    pub(crate) fn serve(this: &Mutex<Self>, connection: u64, command: &[Vec<u8>]) {
+        let mut engine = this.lock();
+        if command.is_empty() || !engine.store.lock().connections.contains_key(&connection) {
             return;
         }
-        let reply = match (&name.to_ascii_uppercase()[..], args) {
+        let reply = match engine.front.clone() {
+            // The front may pass the command on.
+            Some(front) => MutexGuard::unlocked(&mut engine, || front(connection, command)),
+            None => engine.execute(connection, command).encode(),
+        };
+        engine.store.lock().send(connection, reply);
+    }
+
+    pub(crate) fn execute(&mut self, connection: u64, command: &[Vec<u8>]) -> Reply {
+        match (&command[0].to_ascii_uppercase()[..], &command[1..]) {
             (b"HELLO", _) => Reply::Array(["mode", "standalone"].map(Reply::text).into()),
             (b"PING", []) => Reply::text("PONG"),
             (b"WAIT", [_, _]) => Reply::Integer(0),
-            (b"SUBSCRIBE", [channel]) => {
+            (verb @ (b"SUBSCRIBE" | b"SSUBSCRIBE"), [channel]) => {
                 self.store.lock().listeners.insert(channel.clone(), connection);
-                Reply::Push(vec![Reply::text("subscribe"), Reply::text(channel), Reply::Integer(1)])
+                let verb = Reply::text(verb.to_ascii_lowercase());
+                Reply::Push(vec![verb, Reply::text(channel), Reply::Integer(1)])
             }
             (b"SCRIPT", [verb, source]) if verb == b"LOAD" => self.scripts.load(source),
             (b"SCRIPT", [verb]) if verb == b"FLUSH" => {
@@ -76,8 +90,7 @@ impl Engine {
                 Reply::text("OK")
             }
             (name, args) => self.store.lock().call(name, args),
-        };
-        self.store.lock().send(connection, &reply);
+        }
     }
 
     pub(crate) fn flush(&mut self) {

@@ -8,7 +8,10 @@ pub(crate) struct Info {
     id: u64,
     started: Instant,
     pub(crate) flushes: u64,
-    replication: String,
+    pub(crate) replication: String,
+    pub(crate) stats: String,
+    /// Lines of `commandstats`, apart from the flushes.
+    pub(crate) commands: String,
 }
 
 impl Info {
@@ -30,7 +33,9 @@ impl Info {
              repl_backlog_active:{}\r\n",
             u8::from(predecessor > 0)
         );
-        Self { id, started: Instant::now(), flushes: 0, replication }
+        let stats = "evicted_keys:0\r\n".to_owned();
+        let commands = "cmdstat_info:calls=1,usec=0\r\n".to_owned();
+        Self { id, started: Instant::now(), flushes: 0, replication, stats, commands }
     }
 
     pub(crate) fn report(&self, sections: &[Vec<u8>]) -> String {
@@ -50,10 +55,11 @@ impl Info {
                 let id = format!("{:08x}", self.id as u32).repeat(5);
                 format!("run_id:{id}\r\nuptime_in_seconds:{uptime}\r\n")
             }
-            b"stats" => "evicted_keys:0\r\n".to_owned(),
+            b"stats" => self.stats.clone(),
             b"commandstats" if self.flushes > 0 => {
-                format!("cmdstat_flushall:calls={},usec=0\r\n", self.flushes)
+                format!("cmdstat_flushall:calls={},usec=0\r\n{}", self.flushes, self.commands)
             }
+            b"commandstats" => self.commands.clone(),
             b"replication" => self.replication.clone(),
             _ => String::new(),
         }

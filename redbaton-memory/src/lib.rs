@@ -23,6 +23,8 @@ mod pack;
 mod resp;
 mod route;
 mod script;
+#[cfg(feature = "simulation")]
+mod simulation;
 mod store;
 
 use std::collections::BTreeMap;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncWriteExt, BufReader, DuplexStream};
 use tokio::sync::{Notify, mpsc};
+use tokio::time::Instant;
 
 use crate::engine::Engine;
 use crate::{Server, resp};
@@ -82,7 +83,7 @@ pub(crate) struct Path {
 struct State {
     engine: Arc<Mutex<Engine>>,
     /// The ways to other nodes, by port, of those who came this way.
-    peers: BTreeMap<u16, Arc<Path>>,
+    peers: BTreeMap<u16, Weak<Path>>,
     delay: Duration,
     refusing: bool,
     opened: u64,
@@ -113,7 +114,12 @@ impl Path {
     }
 
     pub(crate) fn peer(&self, port: u16) -> Option<Arc<Self>> {
-        self.state.lock().peers.get(&port).cloned()
+        self.state.lock().peers.get(&port)?.upgrade()
+    }
+
+    #[cfg(feature = "simulation")]
+    pub(crate) fn add_peer(&self, port: u16, peer: &Arc<Self>) {
+        self.state.lock().peers.insert(port, Arc::downgrade(peer));
     }
 
     pub(crate) fn connect(self: Arc<Self>) -> io::Result<DuplexStream> {
@@ -125,22 +131,30 @@ impl Path {
         let (number, engine) = (state.opened, Arc::clone(&state.engine));
         drop(state);
 
-        let (outbox, mut outgoing) = mpsc::unbounded_channel::<Vec<u8>>();
+        let (outbox, mut outgoing) = mpsc::unbounded_channel();
         let connection = engine.lock().accept(outbox)?;
         let (near, far) = tokio::io::duplex(SOCKET_BUFFER);
         let (reader, mut writer) = tokio::io::split(far);
         tokio::spawn(async move {
-            let read = async {
+            // Requests are taken in as they are sent, so that their delays run side by side.
+            let (inbox, mut incoming) = mpsc::unbounded_channel();
+            let receive = async move {
                 let mut reader = BufReader::new(reader);
                 while let Ok(command) = resp::read_command(&mut reader).await {
-                    self.carry(|state| number > state.requests_held).await;
-                    engine.lock().execute(connection, &command);
+                    let _ = inbox.send((Instant::now(), command));
                 }
             };
+            let execute = async {
+                while let Some((sent, command)) = incoming.recv().await {
+                    self.carry(sent, |state| number > state.requests_held).await;
+                    Engine::serve(&engine, connection, &command);
+                }
+            };
+            let read = async { tokio::join!(biased; receive, execute) };
             let write = async {
                 let deliver = async {
-                    while let Some(bytes) = outgoing.recv().await {
-                        self.carry(|state| number > state.replies_held).await;
+                    while let Some((sent, bytes)) = outgoing.recv().await {
+                        self.carry(sent, |state| number > state.replies_held).await;
                         let _ = writer.write_all(&bytes).await;
                     }
                 };
@@ -155,7 +169,7 @@ impl Path {
             tokio::select! {
                 biased;
                 () = self.until(|state| number <= state.dropped) => {}
-                () = read => {}
+                _ = read => {}
                 () = write => {}
             }
             engine.lock().hang_up(connection);
@@ -163,10 +177,10 @@ impl Path {
         Ok(near)
     }
 
-    async fn carry(&self, is_clear: impl Fn(&State) -> bool) {
-        let delay = self.state.lock().delay;
-        if !delay.is_zero() {
-            tokio::time::sleep(delay).await;
+    async fn carry(&self, sent: Instant, is_clear: impl Fn(&State) -> bool) {
+        let left = self.state.lock().delay.saturating_sub(sent.elapsed());
+        if !left.is_zero() {
+            tokio::time::sleep(left).await;
         }
         self.until(is_clear).await;
     }

@@ -15,6 +15,11 @@ pub(crate) struct Scripts {
     loaded: BTreeMap<Vec<u8>, Function>,
 }
 
+struct Compiled {
+    digest: String,
+    bytecode: Vec<u8>,
+}
+
 impl Scripts {
     pub(crate) fn new(store: &Arc<Mutex<Store>>) -> mlua::Result<Self> {
         let lua = Lua::new();
@@ -36,14 +41,26 @@ impl Scripts {
     }
 
     pub(crate) fn load(&mut self, source: &[u8]) -> Reply {
-        let digest = sha1_smol::Sha1::from(source).digest().to_string();
-        match self.lua.load(source).set_name("script").into_function() {
-            Ok(script) => {
-                self.loaded.insert(digest.clone().into(), script);
-                Reply::text(digest)
+        let mut load = || {
+            let Compiled { digest, bytecode } = &*self.compile(source)?;
+            if !self.loaded.contains_key(digest.as_bytes()) {
+                self.loaded.insert(digest.clone().into(), self.lua.load(bytecode).into_function()?);
             }
-            Err(error) => Reply::Error(format!("ERR {error}")),
+            mlua::Result::Ok(Reply::text(digest))
+        };
+        load().unwrap_or_else(|error| Reply::Error(format!("ERR {error}")))
+    }
+
+    /// Compiling takes longer than many a test, so all servers share the result.
+    fn compile(&self, source: &[u8]) -> mlua::Result<Arc<Compiled>> {
+        static COMPILED: Mutex<BTreeMap<Vec<u8>, Arc<Compiled>>> = Mutex::new(BTreeMap::new());
+        let mut all = COMPILED.lock();
+        if !all.contains_key(source) {
+            let digest = sha1_smol::Sha1::from(source).digest().to_string();
+            let bytecode = self.lua.load(source).set_name("script").into_function()?.dump(false);
+            all.insert(source.to_vec(), Arc::new(Compiled { digest, bytecode }));
         }
+        Ok(Arc::clone(&all[source]))
     }
 
     pub(crate) fn flush(&mut self) {

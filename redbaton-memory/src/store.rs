@@ -1,6 +1,7 @@
 //! Hashes, channels, the clock and the server's identity: all that a script can reach.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::mpsc;
@@ -9,8 +10,10 @@ use tokio::time::Instant;
 use crate::info::Info;
 use crate::resp::Reply;
 
-pub(crate) type Outbox = mpsc::UnboundedSender<Vec<u8>>;
-type Hash = BTreeMap<Vec<u8>, Vec<u8>>;
+/// Takes bytes for a client, with the time at which they were sent.
+pub(crate) type Outbox = mpsc::UnboundedSender<(Instant, Vec<u8>)>;
+/// Copied when written, so that forks and snapshots are cheap.
+pub(crate) type Hash = Arc<BTreeMap<Vec<u8>, Vec<u8>>>;
 
 pub(crate) struct Store {
     pub(crate) hashes: BTreeMap<Vec<u8>, Hash>,
@@ -49,9 +52,9 @@ impl Store {
         self.clock = (Instant::now(), since_epoch);
     }
 
-    pub(crate) fn send(&self, connection: u64, reply: &Reply) -> bool {
+    pub(crate) fn send(&self, connection: u64, bytes: Vec<u8>) -> bool {
         let outbox = self.connections.get(&connection);
-        outbox.is_some_and(|outbox| outbox.send(reply.encode()).is_ok())
+        outbox.is_some_and(|outbox| outbox.send((Instant::now(), bytes)).is_ok())
     }
 
     pub(crate) fn call(&mut self, name: &[u8], args: &[Vec<u8>]) -> Reply {
@@ -61,20 +64,22 @@ impl Store {
                 Reply::Array(fields.iter().map(|field| self.get(key, field)).collect())
             }
             (b"HSET", [key, pairs @ ..]) => {
-                let hash = self.hashes.entry(key.clone()).or_default();
+                let hash = Arc::make_mut(self.hashes.entry(key.clone()).or_default());
                 let old = pairs.chunks(2).map(|pair| hash.insert(pair[0].clone(), pair[1].clone()));
                 Reply::count(old.filter(Option::is_none).count())
             }
-            (b"HDEL", [key, fields @ ..]) => Reply::count(match self.hashes.get_mut(key) {
-                Some(hash) => fields.iter().filter_map(|field| hash.remove(field)).count(),
-                None => 0,
-            }),
-            (b"HLEN", [key]) => Reply::count(self.hashes.get(key).map_or(0, Hash::len)),
+            (b"HDEL", [key, fields @ ..]) => {
+                Reply::count(match self.hashes.get_mut(key).map(Arc::make_mut) {
+                    Some(hash) => fields.iter().filter_map(|field| hash.remove(field)).count(),
+                    None => 0,
+                })
+            }
+            (b"HLEN", [key]) => Reply::count(self.hashes.get(key).map_or(0, |hash| hash.len())),
             (b"EXISTS", [key]) => {
                 Reply::Integer(self.hashes.get(key).is_some_and(|hash| !hash.is_empty()).into())
             }
             (b"HKEYS", [key]) => {
-                let fields = self.hashes.get(key).into_iter().flat_map(Hash::keys);
+                let fields = self.hashes.get(key).into_iter().flat_map(|hash| hash.keys());
                 Reply::Array(fields.map(Reply::text).collect())
             }
             (b"HSCAN", [key, cursor, _, count]) => {
@@ -87,18 +92,17 @@ impl Store {
                 Reply::Array(parts.map(|part| Reply::text(part.to_string())).into())
             }
             (b"INFO", sections) => Reply::text(self.info.report(sections)),
-            (b"PUBLISH", [channel, message]) => {
+            (b"PUBLISH" | b"SPUBLISH", [channel, message]) => {
                 let push = Reply::Push([b"message", &channel[..], message].map(Reply::text).into());
                 let listener = self.listeners.get(channel);
-                Reply::Integer(listener.is_some_and(|&id| self.send(id, &push)).into())
+                Reply::Integer(listener.is_some_and(|&id| self.send(id, push.encode())).into())
             }
-            (b"PUBSUB", [verb, channel]) if verb == b"NUMSUB" => {
+            (b"PUBSUB", [verb, channel]) if verb.ends_with(b"NUMSUB") => {
                 let listeners = self.listeners.contains_key(channel).into();
                 Reply::Array(vec![Reply::text(channel), Reply::Integer(listeners)])
             }
-            (b"PUBSUB", [verb, pattern]) if verb == b"CHANNELS" => {
-                let prefix = pattern.strip_suffix(b"*").unwrap_or(pattern);
-                let channels = self.listeners.keys().filter(|name| name.starts_with(prefix));
+            (b"PUBSUB", [verb, pattern]) if verb.ends_with(b"CHANNELS") => {
+                let channels = self.listeners.keys().filter(|name| matches(pattern, name));
                 Reply::Array(channels.map(Reply::text).collect())
             }
             _ => Reply::Error(format!("ERR unknown command '{}'", name.escape_ascii())),
@@ -117,5 +121,14 @@ impl Store {
         let page = page.map(Reply::text).collect();
         let next = rest.next().map_or(&b"0"[..], |(field, _)| field);
         Reply::Array(vec![Reply::text(next), Reply::Array(page)])
+    }
+}
+
+/// Knows only the wildcard `*`.
+fn matches(pattern: &[u8], text: &[u8]) -> bool {
+    match pattern.split_first() {
+        Some((b'*', rest)) => (0..=text.len()).any(|skipped| matches(rest, &text[skipped..])),
+        Some((byte, rest)) => text.first() == Some(byte) && matches(rest, &text[1..]),
+        None => text.is_empty(),
     }
 }

@@ -58,3 +58,14 @@ async fn the_clock_steps_both_ways() {
     server.step_clock_back(MINUTE * 2);
     assert_eq!(seconds().await, Ok(start - 60));
 }
+
+#[tokio::test(start_paused = true)]
+async fn pipelined_requests_share_one_round_trip() {
+    let route = Server::new().route();
+    route.delay(MINUTE);
+    let mut socket = Server::named(&route.url()["memory://".len()..]).connect().unwrap();
+    let sent = tokio::time::Instant::now();
+    socket.write_all(&b"*1\r\n$4\r\nPING\r\n".repeat(10)).await.unwrap();
+    socket.read_exact(&mut b"$4\r\nPONG\r\n".repeat(10)).await.unwrap();
+    assert_eq!(sent.elapsed(), MINUTE * 2);
+}
