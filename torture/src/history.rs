@@ -31,6 +31,17 @@ pub(crate) enum Harm {
     ClockBack,
 }
 
+/// A grant of a periodic job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Run {
+    pub(crate) name: String,
+    pub(crate) asked: Time,
+    pub(crate) granted: Time,
+    /// Its period lasts at least until then.
+    pub(crate) spent_until: Time,
+    pub(crate) may_have_run: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
     /// Recorded after a grant. The token is 0 if there is none, or if an earlier hold had it.
@@ -41,15 +52,39 @@ pub(crate) enum Event {
         token: u64,
         share: Share,
     },
+    /// The token that `tokens()` gave for this name, where it is not that of `token()`.
+    NameToken {
+        hold: u64,
+        token: u64,
+    },
     /// The guard has said that no conflicting grant comes before `until`.
     Promised {
         hold: u64,
+        until: Time,
+    },
+    /// The hold lasts until `until` without renewal, by a request that was made at `asked`.
+    Detached {
+        hold: u64,
+        asked: Time,
         until: Time,
     },
     /// Recorded before a release.
     Released {
         hold: u64,
         at: Time,
+    },
+    Ran(Run),
+    /// Recorded after a latch was created, which may have been used before.
+    LatchCreated {
+        latch: u64,
+        count: u64,
+    },
+    /// Recorded before a participant's first attempt to arrive.
+    Arriving {
+        latch: u64,
+    },
+    LatchDone {
+        latch: u64,
     },
     Fault {
         at: Time,
@@ -72,6 +107,14 @@ impl fmt::Display for Event {
                 write!(f, "granted {hold} {at} {until} {token} {name} {weight} {capacity}")
             }
             Self::Promised { hold, until } => write!(f, "promised {hold} {until}"),
+            Self::NameToken { hold, token } => write!(f, "token {hold} {token}"),
+            Self::Detached { hold, asked, until } => write!(f, "detached {hold} {asked} {until}"),
+            Self::Ran(Run { name, asked, granted, spent_until, may_have_run }) => {
+                write!(f, "ran {name} {asked} {granted} {spent_until} {may_have_run}")
+            }
+            Self::LatchCreated { latch, count } => write!(f, "created {latch} {count}"),
+            Self::Arriving { latch } => write!(f, "arriving {latch}"),
+            Self::LatchDone { latch } => write!(f, "done {latch}"),
             Self::Released { hold, at } => write!(f, "released {hold} {at}"),
             Self::Fault { at, name } => write!(f, "fault {at} {name}"),
             Self::Harmed { from, until, harm } => write!(f, "harmed {from} {until} {harm:?}"),
@@ -93,6 +136,20 @@ impl Event {
                 share: Share { name: name.to_owned(), weight: number(6)?, capacity: number(7)? },
             },
             ["promised", _, _] => Self::Promised { hold: number(1)?, until: number(2)? },
+            ["token", _, _] => Self::NameToken { hold: number(1)?, token: number(2)? },
+            ["detached", _, _, _] => {
+                Self::Detached { hold: number(1)?, asked: number(2)?, until: number(3)? }
+            }
+            ["ran", name, _, _, _, may_have_run] => Self::Ran(Run {
+                name: name.to_owned(),
+                asked: number(2)?,
+                granted: number(3)?,
+                spent_until: number(4)?,
+                may_have_run: may_have_run.parse().ok()?,
+            }),
+            ["created", _, _] => Self::LatchCreated { latch: number(1)?, count: number(2)? },
+            ["arriving", _] => Self::Arriving { latch: number(1)? },
+            ["done", _] => Self::LatchDone { latch: number(1)? },
             ["released", _, _] => Self::Released { hold: number(1)?, at: number(2)? },
             ["fault", _, name] => Self::Fault { at: number(1)?, name: name.to_owned() },
             ["harmed", _, _, harm] => Self::Harmed {
@@ -205,4 +262,30 @@ pub(crate) fn read(path: &Path) -> Vec<Event> {
 
 pub(crate) fn nanos(duration: Duration) -> Time {
     duration.as_nanos() as Time
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_event_reads_back_as_it_was_written() {
+        let lines = [
+            "granted 1 2 3 4 name 5 6",
+            "token 1 2",
+            "promised 1 2",
+            "detached 1 2 3",
+            "released 1 2",
+            "ran name 1 2 3 true",
+            "created 1 2",
+            "arriving 1",
+            "done 1",
+            "fault 1 Flush",
+            "harmed 1 2 ClockBack",
+            "wrong in some way",
+        ];
+        for line in lines {
+            assert_eq!(Event::parse(line).map(|event| event.to_string()).as_deref(), Some(line));
+        }
+    }
 }
