@@ -8,16 +8,16 @@ mod workload;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::{panic, thread};
+use std::thread;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use crate::checker::{Verdict, check};
+use crate::checker::Verdict;
 use crate::real::{Control, Deck, Fault, Round, Topology};
+use crate::simulation::Simulate;
 
 /// Runs redbaton under faults and checks the history. Exits with 1 on a violation.
 #[derive(Parser)]
@@ -83,27 +83,11 @@ struct Real {
     control: Option<Control>,
 }
 
-#[derive(Args)]
-struct Simulate {
-    /// The first seed
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
-    /// How many seeds
-    #[arg(long, default_value_t = 100_000)]
-    seeds: u64,
-    /// Print each history
-    #[arg(long)]
-    print: bool,
-    /// Take the grace out, which must fail
-    #[arg(long)]
-    no_grace: bool,
-}
-
 fn main() -> ExitCode {
     let cli = Cli::parse();
     match cli.command {
         None => return report(&torture(&cli.real)),
-        Some(Command::Simulate(options)) => return report(&simulate(&options)),
+        Some(Command::Simulate(options)) => return report(&options.run()),
         Some(Command::Recovery { topologies, rounds }) => {
             real::measure(&topologies, rounds.into());
         }
@@ -160,32 +144,4 @@ fn torture(options: &Real) -> Verdict {
         }
     });
     progress.into_inner().0
-}
-
-fn simulate(options: &Simulate) -> Verdict {
-    // Tokio swallows the panic of a task, such as a client's driver.
-    static PANICKED: AtomicBool = AtomicBool::new(false);
-    let print = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
-        PANICKED.store(true, Ordering::Relaxed);
-        print(panic);
-    }));
-    let mut total = Verdict::default();
-    for seed in options.seed..options.seed.saturating_add(options.seeds) {
-        let history = panic::catch_unwind(|| simulation::run(seed, options.no_grace));
-        let history = history.unwrap_or_default();
-        if options.print {
-            history.iter().for_each(|event| println!("{event}"));
-        }
-        let mut verdict = check(&history);
-        verdict.violations.extend(PANICKED.load(Ordering::Relaxed).then(|| "a panic".to_owned()));
-        verdict.violations.iter_mut().for_each(|what| *what = format!("seed {seed}: {what}"));
-        total.add(verdict);
-        if !total.violations.is_empty() {
-            break;
-        } else if (seed + 1).is_multiple_of(10_000) {
-            println!("to seed {seed}: {total}");
-        }
-    }
-    total
 }

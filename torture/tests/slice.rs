@@ -37,21 +37,23 @@ fn redbaton_without_its_grace_is_caught() {
 
 #[test]
 fn simulated_seeds_keep_the_promises() {
-    torture("simulate --seeds 300", 0);
+    torture("simulate --seeds 200", 0);
 }
 
 #[test]
 fn the_simulation_catches_a_missing_grace() {
-    let report = torture("simulate --no-grace --seeds 100", 1);
+    let report = torture("simulate --no-grace --topology single --seeds 40", 1);
     assert!(report.contains("guards overlap"), "{report}");
 }
 
 #[test]
-fn a_seed_replays_exactly_alone_or_after_others() {
-    let history = |seeds: &str| {
-        let report = torture(&format!("simulate --print {seeds}"), 0);
-        report.split_once("faults: ").unwrap().0.to_owned()
-    };
-    let apart = history("--seeds 10") + &history("--seed 10 --seeds 10");
-    assert!(apart.contains("granted") && apart == history("--seeds 20"));
+fn a_seed_of_any_topology_replays_exactly_alone_or_among_others() {
+    for topology in ["single", "pair", "sentinel", "one-shard", "two-shards", "three-shards"] {
+        let history = |seeds: &str| {
+            let report = torture(&format!("simulate --print --topology {topology} {seeds}"), 0);
+            report.split_once("faults: ").unwrap().0.to_owned()
+        };
+        let apart = history("--seeds 1") + &history("--seed 1 --seeds 2 --jobs 1");
+        assert!(apart.contains("granted") && apart == history("--seeds 3 --jobs 2"), "{topology}");
+    }
 }
