@@ -1,8 +1,8 @@
 -- Begins a grace if the server may have forgotten grants. Then draws the batch's tokens.
 
--- The server noticed nothing, yet the client has seen a later state of this bucket: an old copy is
+-- The client has seen a later state of this bucket: an old copy is
 -- back in use, as when an address returns to a primary that was never demoted.
-if same_history and layout and (epoch < known_epoch or epoch == known_epoch and counter < last_token) then
+if layout and (epoch < known_epoch or same_history and epoch == known_epoch and counter < last_token) then
   lost = true
 end
 

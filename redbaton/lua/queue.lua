@@ -71,6 +71,12 @@ function queue.track(lock, holder)
   end
 end
 
+-- A holder that is connected renews within half a lease. One that was broken may not, and has all of
+-- its lease to stop.
+local function longest_silence(holder)
+  return has(holder.flags, REVOKED) and holder.lease or holder.lease / 2
+end
+
 -- A step back and a step forward can both fall between two of a client's calls.
 local function was_just_stepped_back()
   local stepped_from = read('stepped_from')
@@ -78,19 +84,19 @@ local function was_just_stepped_back()
 end
 
 -- Whether a step of the clock that this client did not see could be all that is wrong with a holder.
--- One that is connected renews within half a lease.
 function queue.may_be_alive(holder)
-  if holder.token == 0 or holder.flags >= DETACHED or sub(holder.id, 1, 9) == client
-    or not mail.reaches(holder.id, holder.flags)
+  if holder.token == 0 or has(holder.flags, DETACHED) or has(holder.flags, PROBED)
+    or sub(holder.id, 1, 9) == client or not mail.reaches(holder.id, holder.flags)
   then
     return false
   end
-  return holder.renewed < watched_since and certain_now < watched_since + holder.lease / 2
+  return holder.renewed < watched_since and certain_now < watched_since + longest_silence(holder)
     or was_just_stepped_back()
 end
 
 -- How long such a holder has to show that it is alive. One that polls cannot be asked to.
 local function probe_time(holder)
+  if has(holder.flags, REVOKED) then return holder.lease end
   return math.floor(min(holder.lease / 2, has(holder.flags, POLLS) and 5000 or 1000))
 end
 

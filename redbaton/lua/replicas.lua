@@ -1,10 +1,11 @@
 -- Which replicas must have a write before it is safe from a failover.
 --
 -- A replica that has just been promoted is no longer connected, so those that are connected are not
--- enough. The bucket remembers how many there were, and waits a while for any that go missing.
+-- enough. The bucket remembers how many there were, and waits a while for any that go missing. A
+-- successor expects as many, since the old primary could be brought back in their place.
 
 local replicas = {}
-local ROSTER, LONGEST_LAG = '>B I6 I4 c8', 5
+local ROSTER, LONGEST_LAG = '>B I6 I4', 5
 
 -- How often a replica has attached. A backup attaches too, but with SYNC.
 local function count_syncs()
@@ -27,15 +28,11 @@ local function update_roster()
   end
 
   local syncs = count_syncs()
-  local process = string.match(changed.stamp or stamp or '', 'run_id:(%x%x%x%x%x%x%x%x)') or 'unstamped'
-  local expected, short_since, known_syncs, known_process = 0, 0, 0, process
+  local expected, short_since, known_syncs = 0, 0, 0
   if stored then
-    expected, short_since, known_syncs, known_process = unpack_record(ROSTER, stored)
+    expected, short_since, known_syncs = unpack_record(ROSTER, stored)
   end
-  if known_process ~= process then
-    -- This server was one of them.
-    expected, short_since = max(0, expected - 1), 0
-  elseif known_syncs ~= syncs and find(replication, 'repl_backlog_active:1', 1, true) then
+  if known_syncs ~= syncs and find(replication, 'repl_backlog_active:1', 1, true) then
     -- A replica has attached since the last look, and may have left again.
     expected, short_since = max(1, expected), 0
   end
@@ -45,7 +42,7 @@ local function update_roster()
     short_since = now
   end
 
-  local roster = pack(ROSTER, expected, short_since, syncs, process)
+  local roster = pack(ROSTER, expected, short_since, syncs)
   if roster ~= stored then changed.replicas = roster end
   return expected, offsets
 end

@@ -5,6 +5,7 @@ mod cluster;
 mod dial;
 mod endpoint;
 mod fault;
+mod heirs;
 mod node;
 mod pool;
 mod sentinel;
@@ -138,7 +139,7 @@ impl Network {
         let now = self.clock.now();
         let verdict = witnesses.verdict(slot, now, age).await?;
         if verdict.is_own_witness
-            && witnesses.find_successor(&verdict.primary, now, self.overlap / 2).await
+            && witnesses.is_replaced(&verdict.primary, now, self.overlap / 2).await
         {
             return Ok(witnesses.verdict(slot, now, age).await?.primary);
         }
@@ -213,7 +214,7 @@ impl Network {
     ) -> Result<Standing, Fault> {
         let verdict = witnesses.verdict(slot, at, self.trust).await?;
         if verdict.primary != *primary
-            || verdict.is_own_witness && witnesses.find_successor(primary, at, heirs_age).await
+            || verdict.is_own_witness && witnesses.is_replaced(primary, at, heirs_age).await
         {
             return Err(Error::Unreachable(format!("{primary} is no longer the primary")).into());
         }

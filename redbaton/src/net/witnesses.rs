@@ -1,6 +1,6 @@
 //! Keeps a recent [`Hearing`], asking again only when someone needs a newer one.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::address::Address;
 use super::fault::Fault;
+use super::heirs::{Heirs, Succession};
 use super::pool::{Pool, Purpose};
 use super::testimony::{Hearing, Testimony, Verdict};
 use super::{cluster, sentinel};
@@ -19,8 +20,6 @@ use crate::error::Error;
 
 /// How long witnesses that do not settle a hearing are waited for, once any has answered.
 const STRAGGLING: Duration = Duration::from_millis(250);
-/// How many of a lone primary's replicas, past and present, are asked whether they have taken over.
-const MOST_HEIRS: usize = 8;
 
 pub(super) struct Witnesses {
     pool: Arc<Pool>,
@@ -29,7 +28,7 @@ pub(super) struct Witnesses {
     seeds: Vec<Address>,
     clock: Clock,
     latest: Mutex<Latest>,
-    heirs: parking_lot::Mutex<Heirs>,
+    heirs: Heirs,
 }
 
 #[derive(Default)]
@@ -42,15 +41,6 @@ struct Latest {
     known: BTreeSet<Address>,
 }
 
-/// The nodes that could replace the primary of a cluster that has only one.
-#[derive(Default)]
-struct Heirs {
-    /// They are remembered, since a primary stops listing a replica that it cannot reach.
-    nodes: VecDeque<Address>,
-    /// The primary that they were last asked about, and when.
-    asked: Option<(Address, Time)>,
-}
-
 impl Witnesses {
     pub(super) fn new(
         pool: Arc<Pool>,
@@ -58,7 +48,8 @@ impl Witnesses {
         seeds: Vec<Address>,
         clock: Clock,
     ) -> Self {
-        Self { pool, service, seeds, clock, latest: Mutex::default(), heirs: Default::default() }
+        let heirs = Heirs::new(Arc::clone(&pool), clock);
+        Self { pool, service, seeds, clock, latest: Mutex::default(), heirs }
     }
 
     /// Returns what a majority said of `slot` no more than `age` before `at`.
@@ -93,36 +84,18 @@ impl Witnesses {
     }
 
     /// Asks whether a primary that is its own majority has been replaced, unless that was asked no
-    /// more than `age` before `at`. Returns true if so, and from then on the successor is asked.
-    pub(super) async fn find_successor(&self, primary: &Address, at: Time, age: Duration) -> bool {
-        let begun = self.clock.now();
-        let heirs: Vec<_> = match &*self.heirs.lock() {
-            Heirs { asked: Some((about, asked)), .. } if about == primary && at <= *asked + age => {
-                return false;
+    /// more than `age` before `at`. If its successor answers, that is asked from then on.
+    pub(super) async fn is_replaced(&self, primary: &Address, at: Time, age: Duration) -> bool {
+        let patience = STRAGGLING.min(age / 2);
+        match self.heirs.succession(primary, at, age, patience).await {
+            Succession::None => return false,
+            Succession::Past => {}
+            Succession::Claimed(testimony, asked) => {
+                let mut latest = self.latest.lock().await;
+                (latest.hearing, latest.asked) = (Hearing(vec![testimony]), Some(asked));
             }
-            Heirs { nodes, .. } => nodes.iter().filter(|node| *node != primary).cloned().collect(),
-        };
-        let claims: FuturesUnordered<_> =
-            heirs.into_iter().map(|heir| self.claim_of(heir, primary)).collect();
-        let mut claims = claims.filter_map(|claim| std::future::ready(claim.ok().flatten()));
-        let Ok(Some(testimony)) = timeout(STRAGGLING.min(age / 2), claims.next()).await else {
-            self.heirs.lock().asked = Some((primary.clone(), begun));
-            return false;
-        };
-        let mut latest = self.latest.lock().await;
-        (latest.hearing, latest.asked) = (Hearing(vec![testimony]), Some(begun));
-        true
-    }
-
-    /// Returns the testimony of `heir` if it was promoted from a copy of `primary`.
-    async fn claim_of(&self, heir: Address, primary: &Address) -> Result<Option<Testimony>, Fault> {
-        let testimony = self.ask(heir.clone()).await?;
-        if testimony.panel.iter().all(|(_, member)| *member != heir) {
-            return Ok(None);
         }
-        let lineage = async |of| self.pool.get(of, Purpose::Commands).await?.lineage().await;
-        let (new, old) = tokio::try_join!(lineage(&heir), lineage(primary))?;
-        Ok((new.parent.is_some() && new.parent == old.history).then_some(testimony))
+        true
     }
 
     async fn hear(&self, latest: &mut Latest, is_enough: impl Fn(&Hearing) -> bool) {
@@ -146,7 +119,7 @@ impl Witnesses {
         }
         if !hearing.0.is_empty() {
             latest.known = hearing.panel().chain(hearing.reserves()).cloned().collect();
-            self.heirs.lock().remember(hearing.reserves());
+            self.heirs.remember(hearing.reserves());
         }
         (latest.hearing, latest.asked, latest.failure) = (hearing, Some(asked), failure);
     }
@@ -157,15 +130,5 @@ impl Witnesses {
             Some(service) => sentinel::testify(&node, service, self.seeds.len()).await,
             None => cluster::testify(&node).await,
         }
-    }
-}
-
-impl Heirs {
-    fn remember<'a>(&mut self, listed: impl Iterator<Item = &'a Address>) {
-        for node in listed.take(MOST_HEIRS) {
-            self.nodes.retain(|known| known != node);
-            self.nodes.push_front(node.clone());
-        }
-        self.nodes.truncate(MOST_HEIRS);
     }
 }
