@@ -2,11 +2,7 @@
 -- Those are built only when first needed.
 
 local VERBS = { 'renew', 'release', 'acquire' }
-local line, records, queue, rounds, replicas, backlog, answer
-
-local function need_queue()
-  if not queue then records, queue, rounds, replicas, backlog = load_queue() end
-end
+local line, queue, answer
 
 for i = 1, postponed_length, 4 do
   local verb, slot, id, args = postponed[i], postponed[i + 1], postponed[i + 2], postponed[i + 3]
@@ -20,20 +16,20 @@ for i = 1, postponed_length, 4 do
   if updated then
     locks[slot] = updated
   elseif verb == CALL then
-    need_queue()
-    answer = answer or load_calls(records, queue, rounds, replicas)
+    queue = queue or load_queue()
+    answer = answer or queue.load_calls()
     mail.reply(answer(queue.open(field, record, checksum), id, args))
   else
-    need_queue()
+    queue = queue or load_queue()
     local code, number, text = queue[VERBS[verb]](queue.open(field, record, checksum), id, args)
     if code then mail.reply(mail.entry(id, checksum, code, number, text)) end
   end
 end
 
 if sweep_at <= now then
-  need_queue()
-  sweep(records, queue, rounds, replicas, backlog)
+  queue = queue or load_queue()
+  queue.sweep()
 end
 
-if queue then records.save() end
+if queue then queue.save() end
 deliver = mail.deliver

@@ -1,4 +1,4 @@
--- What every batch settles first: the time, the layout, its own turn, and its way in.
+-- What every batch settles first: the time, the layout, and its own turn.
 
 local now_us = client_time
 if not has(options, NO_TIME) then
@@ -44,19 +44,3 @@ if batch_number <= newest_number or (last_slot >= FIRST_SLOT and batch_expires <
 end
 session_expires = max(session_expires, batch_expires, now + max_lease)
 session = pack(SESSION, session_expires, batch_number) .. ARGV[4]
-
--- A client with the primary's own address would go on locking there after the Sentinels had moved
--- their clients to a successor. So only one sort may lock: `access` is 'sentinel' for good, or the
--- time until which clients of the other sort may still be at work.
-if has(options, FORCE) and access and (access == 'sentinel') ~= (term > 0) then
-  changed.access = false
-elseif not has(options, LOCKS) then
-  -- Looking is safe either way.
-elseif access == 'sentinel' then
-  if term == 0 then return { err = 'ACCESS sentinel' } end
-elseif term > 0 then
-  if access and tonumber(access) > certain_now then return { err = 'ACCESS direct' } end
-  changed.access = 'sentinel'
-elseif not access or math.abs(access - now - 2.5 * grace) > grace / 2 then
-  changed.access = string.format('%d', now + 2 * grace + grace / 16)
-end

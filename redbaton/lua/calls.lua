@@ -68,6 +68,8 @@ local function revoke(lock, args)
     return mail.GONE
   elseif not has(ticket.flags, REVOKED) then
     ticket.flags = ticket.flags + REVOKED
+    -- A holder that is being probed can no longer answer, so it gets its whole lease.
+    if has(ticket.flags, PROBED) then ticket.renewed = now end
   end
   ticket.lease = min(ticket.lease, now - ticket.renewed + max_lease)
   queue.track(lock, ticket)
@@ -91,7 +93,7 @@ local function spend(lock, args, _, is_repeat)
   elseif is_spent == 0 and not is_repeat and lock.keep_until > now then
     return mail.ALREADY_RAN, lock.keep_until - now
   end
-  local period_end = lock.keep_until > now and lock.keep_until or queue.period_end(period)
+  local period_end = lock.keep_until > now and lock.keep_until or now - now % period + period
   local is_unsure = select(2, read_losses()) > max(0, period_end - period)
   if is_unsure and skips_if_unsure == 1 then
     return mail.MAY_HAVE_RUN, max(0, period_end - now)
@@ -133,10 +135,10 @@ return function(lock, id, args)
   if verb > LAST_UNREPLICATED then
     -- The offset covers the write only once that has been committed, so on the second visit.
     if receipt and offset_epoch ~= epoch then
-      offset, offset_epoch = replicas.offset(), epoch
+      offset, offset_epoch = use_replicas().offset(), epoch
       awaits_replicas = find(replication, 'state=online', 1, true)
     end
-    is_safe = replicas.have(receipt and offset or math.huge)
+    is_safe = use_replicas().have(receipt and offset or math.huge)
     -- A deposed primary, which would call the old latch done, is believed for the grace's first part.
     is_safe = is_safe and (not has(flags, REPLACES) or grace_left <= max_lease)
   end

@@ -32,6 +32,15 @@ if earliest_time > now and known_epoch > 0 then
   token_time = max(token_time, earliest_time * 1000)
 end
 
+-- A deposed primary that restarts empty has forgotten that Sentinel clients use the namespace, and
+-- would serve a client of its own address. The Sentinels find it and demote it within half a minute.
+if not access and term == 0 and 0 < grace_until and grace_until <= now and not has(options, CLUSTER)
+  and (pcall_redis('PUBSUB', 'NUMSUB', '__sentinel__:hello')[2] or 0) > 0
+then
+  local server = pcall_redis('INFO', 'server')
+  forgot = forgot or type(server) == 'string' and find(server, 'uptime_in_seconds:[12]?%d\r')
+end
+
 forgot = forgot or lost
 if forgot then
   if has(options, UNCONFIRMED) then

@@ -1,7 +1,6 @@
 -- Calls that only look.
 
 local inspect = {}
-local NONE = records.NONE
 local SUMMARY = '>B I4 I4 I4 I4 I6 c15 I2 B'
 
 -- How many more tickets and locks this batch may read. A call that finds none left is sent again,

@@ -34,12 +34,12 @@ function latch.count_down(lock, participant)
   end
   local remaining, expires = unpack_record(STATE, lock.extra)
   local round = lock.latest
-  local counts = remaining > 0 and expires > now and rounds.arrive(round, participant, expires)
+  local counts = remaining > 0 and expires > now and use_rounds().arrive(round, participant, expires)
   if counts then
     remaining = remaining - 1
     lock.extra = pack(STATE, remaining, expires)
     if remaining == 0 then
-      rounds.finish(round)
+      use_rounds().finish(round)
       queue.announce(lock, records.NONE)
     end
   end
@@ -51,6 +51,6 @@ function latch.delete(lock)
   if refusal then return refusal, detail end
   local existed = lock.extra ~= ''
   if lock.limit > SWEEP_PAGE then sweep_at = now end
-  queue.remove_latch(lock)
+  use_observers().remove_latch(lock)
   return mail.ANSWER, existed and 1 or 0, nil, existed
 end

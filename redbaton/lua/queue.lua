@@ -4,10 +4,7 @@
 -- before `cursor` hold the lock or were passed over. No holder expires before `check_at`, which is
 -- 0 while a pass over the list has to be finished.
 
-local queue = {}
-
--- What each piece of work takes from the batch's budget.
-local DROP_COST, VISIT_COST = 1, 4
+local queue = { save = records.save }
 
 local function deadline(ticket)
   return ticket.renewed + ticket.lease
@@ -18,37 +15,15 @@ local function next_number()
   return counter
 end
 
-local function afford(lock, cost)
-  if backlog.spend(cost) then return true end
-  lock.unfinished = true
-end
-
--- An observer's label is the `latest` that it saw.
-local function is_outdated(lock, ticket)
-  return has(ticket.flags, OBSERVER) and ticket.label ~= lock.latest
-end
-
-local function news_for(lock, observer)
-  return mail.CHANGED, lock.kind == records.LATCH and rounds.is_done(observer.label) and 1 or 0
-end
-
-local function dismiss(lock, observer)
-  records.unlink(lock, observer)
-  return news_for(lock, observer)
+local function is_being_probed(holder)
+  return holder.flags >= PROBED and use_probe().is_under_way(holder)
 end
 
 -- Records what observers compare against, and sends them away to look at it.
 function queue.announce(lock, latest)
   lock.latest = latest
-  while lock.kind >= records.ELECTION and lock.head ~= NONE do
-    local head = ticket_by_id(lock, lock.head)
-    if not has(head.flags, OBSERVER) then break end
-    if not afford(lock, VISIT_COST) then
-      -- A pass takes over. Observers that come back join at the head, behind it.
-      lock.scan, lock.soonest, lock.check_at = lock.head, NEVER, 0
-      break
-    end
-    mail.notify(head.id, lock.checksum, dismiss(lock, head))
+  if lock.kind >= records.ELECTION and lock.head ~= NONE and has(ticket_by_id(lock, lock.head).flags, OBSERVER) then
+    use_observers().dismiss_all(lock)
   end
 end
 
@@ -71,65 +46,21 @@ function queue.track(lock, holder)
   end
 end
 
--- A holder that is connected renews within half a lease. One that was broken may not, and has all of
--- its lease to stop.
-local function longest_silence(holder)
-  return has(holder.flags, REVOKED) and holder.lease or holder.lease / 2
-end
-
--- A step back and a step forward can both fall between two of a client's calls.
-local function was_just_stepped_back()
-  local stepped_from = read('stepped_from')
-  return stepped_from and certain_now < unpack_record('>I6', stepped_from) + 2 * max_lease
-end
-
--- Whether a step of the clock that this client did not see could be all that is wrong with a holder.
-function queue.may_be_alive(holder)
-  if holder.token == 0 or has(holder.flags, DETACHED) or has(holder.flags, PROBED)
-    or sub(holder.id, 1, 9) == client or not mail.reaches(holder.id, holder.flags)
-  then
-    return false
-  end
-  return holder.renewed < watched_since and certain_now < watched_since + longest_silence(holder)
-    or was_just_stepped_back()
-end
-
--- How long such a holder has to show that it is alive. One that polls cannot be asked to.
-local function probe_time(holder)
-  if has(holder.flags, REVOKED) then return holder.lease end
-  return math.floor(min(holder.lease / 2, has(holder.flags, POLLS) and 5000 or 1000))
-end
-
-local function is_being_probed(holder)
-  return has(holder.flags, PROBED) and deadline(holder) <= now + probe_time(holder)
-end
-
-local function has_expired(lock, ticket)
-  if deadline(ticket) > certain_now then
-    return false
-  elseif queue.may_be_alive(ticket) then
-    ticket.flags, ticket.renewed = ticket.flags + PROBED, now + probe_time(ticket) - ticket.lease
-    mail.notify(ticket.id, lock.checksum, mail.LOOK, 0)
-    return false
-  end
-  return true
-end
-
 -- Takes a step of a pass over the list, which removes expired tickets and outdated observers.
 function queue.expire(lock)
   if lock.scan == NONE then
     lock.scan, lock.soonest = lock.head, NEVER
   end
   local removed, cost = 0, DROP_COST
-  while lock.scan ~= NONE and backlog.spend(cost) do
+  while lock.scan ~= NONE and budget.spend(cost) do
     local ticket = ticket_by_id(lock, lock.scan)
     lock.scan, cost = ticket.after, VISIT_COST
-    if has_expired(lock, ticket) then
+    if deadline(ticket) <= certain_now and not use_probe().begin(lock, ticket) then
       -- The pass must not be ended by the last holder's going, since dead waiters may follow.
       lock.check_at, removed, cost = 0, removed + 1, DROP_COST
       queue.remove(lock, ticket)
-    elseif is_outdated(lock, ticket) then
-      mail.notify(ticket.id, lock.checksum, dismiss(lock, ticket))
+    elseif has(ticket.flags, OBSERVER) and ticket.label ~= lock.latest then
+      mail.notify(ticket.id, lock.checksum, use_observers().dismiss(lock, ticket))
     elseif ticket.token > 0 then
       lock.soonest = min(lock.soonest, deadline(ticket))
       lock.probing = lock.probing or is_being_probed(ticket)
@@ -174,7 +105,10 @@ function queue.settle(lock)
     local is_dead = ticket.token == 0 and deadline(ticket) <= certain_now
     local is_passed = not is_dead and (ticket.token > 0 or not mail.reaches(ticket.id, ticket.flags))
     local is_blocked = ticket.weight <= lock.limit and lock.used + ticket.weight > lock.limit
-    if is_blocked and not (is_dead or is_passed) or not afford(lock, is_dead and DROP_COST or VISIT_COST) then
+    if is_blocked and not (is_dead or is_passed) then
+      break
+    elseif not budget.spend(is_dead and DROP_COST or VISIT_COST) then
+      lock.unfinished = true
       break
     elseif is_dead then
       queue.remove(lock, ticket)
@@ -192,34 +126,16 @@ function queue.settle(lock)
   if granted then queue.warn_next(lock) end
 end
 
--- Only a detached hold lasts longer than `max_lease`, unless the clock has been stepped back.
-local function predates_step_back(lock)
-  return lock.check_at > now + max_lease and lock.used > 0
-    and not has(ticket_by_id(lock, lock.latest ~= NONE and lock.latest or lock.head).flags, DETACHED)
-end
-
--- Ends the round of a latch, whose waiters then look again.
-function queue.remove_latch(lock)
-  if lock.latest ~= NONE then rounds.forget(lock.latest) end
-  lock.extra, lock.keep_until = '', 0
-  queue.announce(lock, NONE)
-end
-
--- A latch that comes back from an older copy of the data may be an earlier round, whose arrivals
--- would open this one. `declared` is 1 more than the losses before its creation, or 0 if unknown.
-local function check_latch(lock)
-  local current = read_losses() + 1
-  if lock.declared == 0 and (current == 1 or lock.latest ~= NONE) then lock.declared = current end
-  if lock.declared ~= current then queue.remove_latch(lock) end
-end
-
 function queue.open(field, record, checksum)
   local lock = opened[field]
   if not lock then
     lock = records.lock(field, record, checksum)
-    backlog.allow(lock.inline and VISIT_COST * (lock.size + 1) or VISIT_COST)
-    if lock.extra ~= '' then check_latch(lock) end
-    if lock.check_at <= certain_now or predates_step_back(lock) then
+    budget.allow(lock.inline and VISIT_COST * (lock.size + 1) or VISIT_COST)
+    if lock.extra ~= '' then use_observers().check_latch(lock) end
+    -- Only a detached hold lasts longer than `max_lease`, unless the clock has been stepped back.
+    local predates_step_back = lock.check_at > now + max_lease and lock.used > 0
+      and not has(ticket_by_id(lock, lock.latest ~= NONE and lock.latest or lock.head).flags, DETACHED)
+    if lock.check_at <= certain_now or predates_step_back then
       queue.expire(lock)
       queue.settle(lock)
     end
@@ -231,7 +147,7 @@ end
 -- that took over from another, somebody else may have held the lock since.
 function queue.find(lock, id)
   local ticket = records.find(lock, id)
-  if ticket and ticket.token > 0 and has_expired(lock, ticket) then
+  if ticket and ticket.token > 0 and deadline(ticket) <= certain_now and not use_probe().begin(lock, ticket) then
     queue.remove(lock, ticket)
     queue.settle(lock)
     return nil
@@ -281,26 +197,15 @@ local function busy(lock, weight)
   return mail.BUSY, 0, is_alive and mail.describe(holder) or nil
 end
 
--- Returns when the period that is running ends.
-function queue.period_end(period)
-  return now - now % period + period
-end
-
-local function observe(lock, ticket)
-  if ticket.label ~= lock.latest then
-    return news_for(lock, ticket)
-  end
-  records.link(lock, ticket, NONE, lock.head)
-  return waiting(lock)
-end
-
 function queue.acquire(lock, id, args)
   local ticket, kind, limit = records.request(id .. args, 1)
   local refusal, detail = queue.adopt(lock, kind, limit)
   if refusal then
     return refusal, detail
   elseif has(ticket.flags, OBSERVER) then
-    return observe(lock, ticket)
+    local code, news = use_observers().add(lock, ticket)
+    if code then return code, news end
+    return waiting(lock)
   elseif ticket.weight > lock.limit then
     return mail.TOO_MANY, lock.limit
   end
@@ -311,7 +216,7 @@ function queue.acquire(lock, id, args)
       return mail.ALREADY_RAN, keep_until - now
     end
     local period, rest = unpack_record('>I6', ticket.label)
-    keep_until, ticket.label = queue.period_end(period), sub(ticket.label, rest)
+    keep_until, ticket.label = now - now % period + period, sub(ticket.label, rest)
   end
 
   queue.settle(lock)
@@ -343,8 +248,8 @@ function queue.renew(lock, id, args)
     return mail.GONE
   elseif has(ticket.flags, REVOKED) then
     return mail.REVOKED
-  elseif is_outdated(lock, ticket) then
-    return dismiss(lock, ticket)
+  elseif has(ticket.flags, OBSERVER) and ticket.label ~= lock.latest then
+    return use_observers().dismiss(lock, ticket)
   end
   if not has(ticket.flags, DETACHED) then
     ticket.renewed, ticket.flags = now, ticket.flags % PROBED
@@ -381,7 +286,7 @@ function queue.release(lock, id, args)
   local ticket = records.find(lock, id)
   if ticket then
     if args ~= '' and has(ticket.flags, PERIODIC) then lock.keep_until = 0 end
-    backlog.allow(VISIT_COST)
+    budget.allow(VISIT_COST)
     queue.remove(lock, ticket)
     queue.settle(lock)
   end

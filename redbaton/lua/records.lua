@@ -184,7 +184,7 @@ function records.save()
   for field, lock in pairs(opened) do
     local record = encode_lock(lock)
     if record ~= lock.stored then records.put(field, record) end
-    if record and lock.unfinished then backlog.push(field, lock.checksum) end
+    if record and lock.unfinished then use_backlog().push(field, lock.checksum) end
     save_tickets(lock)
   end
 end

@@ -4,7 +4,6 @@
 -- enough. The bucket remembers how many there were, and waits a while for any that go missing. A
 -- successor expects as many, since the old primary could be brought back in their place.
 
-local replicas = {}
 local ROSTER, LONGEST_LAG = '>B I6 I4', 5
 
 -- How often a replica has attached. A backup attaches too, but with SYNC.

@@ -3,7 +3,6 @@
 -- The field `P<round>` says that the round is counting, or was done a moment ago, for waiters
 -- who hear only after the latch has been deleted. The sweep removes the arrivals of a round that is not counting.
 
-local rounds = {}
 local COUNTING, DONE, ROUND_FIELD_LENGTH = 1, 2, 16
 local states = {}
 

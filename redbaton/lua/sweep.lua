@@ -1,13 +1,19 @@
 -- Works off the backlog, and removes, a page at a time, what dead clients left behind on names that
 -- nobody asks for.
 
+-- Counts work that has been done, and returns whether to begin any more.
+local function goes_on_after(units)
+  budget.left, budget.spent = budget.left - units, budget.spent + units
+  return budget.spent < BUDGET
+end
+
 -- A dead holder stays while a waiter lives, since that waiter is about to look and be granted.
 local function without_the_dead(line)
   local kept, at, alive = '', 1, false
   while at <= #line do
     local ticket, _, _, following = records.entry(line, at)
     ticket.token = at == 1 and ticket.since or 0
-    local lives = ticket.renewed + ticket.lease > certain_now or queue.may_be_alive(ticket)
+    local lives = ticket.renewed + ticket.lease > certain_now or use_probe().is_due(ticket)
     if lives or at == 1 then kept = kept .. sub(line, at, following - 1) end
     at, alive = following, alive or lives
   end
@@ -30,7 +36,7 @@ local function sweep_field(field, record)
     end
     records.put(field, kept)
   elseif sort == 'L' then
-    backlog.spend(4)
+    budget.spend(VISIT_COST)
     local lock = queue.open(field, record)
     local removed = queue.expire(lock)
     queue.settle(lock)
@@ -41,7 +47,7 @@ local function sweep_field(field, record)
     return renewed + lease + grace <= certain_now and 1 or 0
   elseif not find('SRP', sort, 1, true) then
     return 0
-  elseif unpack_record('>I6', record) <= certain_now or sort == 'P' and rounds.is_obsolete(field, record) then
+  elseif unpack_record('>I6', record) <= certain_now or sort == 'P' and use_rounds().is_obsolete(field, record) then
     -- Sessions, receipts and arrivals all start with their expiry.
     changed[field] = false
   else
@@ -64,21 +70,21 @@ local function sweep_page()
   return removed > 1
 end
 
-replicas.count()
+use_replicas().count()
 
 local has_more = false
 while not has_more do
-  local field, checksum = backlog.pop()
+  local field, checksum = use_backlog().pop()
   if not field then break end
   local lock = queue.open(field, records.current(field), checksum)
   queue.settle(lock)
-  has_more = lock.unfinished or not backlog.goes_on_after(8)
+  has_more = lock.unfinished or not goes_on_after(8)
 end
 
 if not has_more then
   repeat
     has_more = sweep_page()
-  until not has_more or sweep_cursor == '0' or not backlog.goes_on_after(SWEEP_PAGE / 2)
+  until not has_more or sweep_cursor == '0' or not goes_on_after(SWEEP_PAGE / 2)
 end
 
 unfinished = unfinished or has_more

@@ -268,3 +268,15 @@ async fn tokens_that_lead_a_clock_that_was_stepped_back_rise_for_strangers() {
     let stranger = Client::connect(new.url()).await.unwrap();
     assert!(stranger.mutex("lock").lock().await.unwrap().token() > last);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_holder_broken_just_after_a_step_forward_keeps_its_whole_lease() {
+    let (server, [holder, ..]) = hosts().await;
+    let guard = holder.lock().await;
+    let (token, promised) = (guard.token(), Instant::now() + guard.valid_for());
+    server.step_clock_forward(LEASE * 2);
+    let newcomer = Client::connect(server.url()).await.unwrap();
+    newcomer.break_lock("lock", token).await.unwrap();
+    let _next = newcomer.mutex("lock").lock().await.unwrap();
+    assert!(promised <= Instant::now());
+}

@@ -72,3 +72,23 @@ fn a_direct_holder_on_a_primary_that_is_cut_off_keeps_sentinel_clients_out_for_g
     drop(guard);
     drop(get(Client::force_init(brief(&group.url())).block().unwrap().mutex("lock").lock()));
 }
+
+#[test]
+fn a_deposed_primary_that_restarts_empty_serves_no_direct_client() {
+    let group = Sentinels::start();
+    let settings = "?max_lease=2s&failover_overlap=1s";
+    let old = group.primary();
+    let client = Client::force_init(group.url() + settings).block().unwrap();
+    group.failover();
+    let guard = get(client.mutex("lock").lock());
+    old.stop();
+    // Replication may have left a snapshot.
+    let _ = std::fs::remove_file(old.dir().join("dump.rdb"));
+    old.start_again();
+    let attempt = async {
+        let direct = Client::connect(old.relay.url() + settings).await?;
+        direct.mutex("lock").lock().timeout(LEASE * 4).await
+    };
+    let attempt = attempt.block();
+    assert!(attempt.is_err() && guard.is_held(), "{attempt:?}");
+}

@@ -1,13 +1,12 @@
 //! The replicas of a cluster's only primary. That primary is its own majority, so only they can tell
 //! that it has been replaced.
 
-use std::collections::VecDeque;
-use std::future::ready;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
@@ -18,9 +17,14 @@ use super::node::Lineage;
 use super::pool::{Pool, Purpose};
 use super::testimony::Testimony;
 use crate::clock::{Clock, Time};
+use crate::error::Error;
 
 /// How many replicas, past and present, are asked.
 const MOST_HEIRS: usize = 8;
+/// How long one is waited for. Silence stops nothing, since it may be dead.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// The same for one that was silent last time, which would otherwise hold up every reply.
+const PATIENCE_WITH_THE_SILENT: Duration = Duration::from_millis(50);
 
 pub(super) struct Heirs {
     pool: Arc<Pool>,
@@ -29,23 +33,29 @@ pub(super) struct Heirs {
     nodes: Mutex<VecDeque<Address>>,
     /// The primary that none of them last claimed to have replaced, and when they were asked.
     cleared: Mutex<Option<(Address, Time)>>,
-    /// The history of the last primary that was replaced. Held while asking, so that all buckets
-    /// share one round of questions.
-    replaced: tokio::sync::Mutex<Option<String>>,
+    /// Held while asking, so that all buckets share one round of questions.
+    learned: tokio::sync::Mutex<Learned>,
+}
+
+#[derive(Default)]
+struct Learned {
+    /// The history of the last primary that was replaced.
+    replaced: Option<String>,
+    silent: BTreeSet<Address>,
 }
 
 pub(super) enum Succession {
     None,
     /// The successor's own account, and when it was asked for.
     Claimed(Testimony, Time),
-    /// The successor was seen earlier, and does not answer now.
-    Past,
+    /// There is or was a successor, but it cannot be adopted just now.
+    Unsettled,
 }
 
 impl Heirs {
     pub(super) fn new(pool: Arc<Pool>, clock: Clock) -> Self {
-        let (nodes, cleared, replaced) = Default::default();
-        Self { pool, clock, nodes, cleared, replaced }
+        let (nodes, cleared, learned) = Default::default();
+        Self { pool, clock, nodes, cleared, learned }
     }
 
     pub(super) fn remember<'a>(&self, listed: impl Iterator<Item = &'a Address>) {
@@ -57,14 +67,12 @@ impl Heirs {
         nodes.truncate(MOST_HEIRS);
     }
 
-    /// Asks unless they were asked no more than `age` before `at`. Those that are silent for
-    /// `patience` may be dead, so they stop nothing.
+    /// Asks unless they were asked no more than `age` before `at`.
     pub(super) async fn succession(
         &self,
         primary: &Address,
         at: Time,
         age: Duration,
-        patience: Duration,
     ) -> Succession {
         let is_cleared = || {
             let cleared = self.cleared.lock();
@@ -73,39 +81,48 @@ impl Heirs {
         if is_cleared() {
             return Succession::None;
         }
-        let mut replaced = self.replaced.lock().await;
+        let mut learned = self.learned.lock().await;
         if is_cleared() {
             return Succession::None;
         }
         let (asked, nodes) = (self.clock.now(), self.nodes.lock().clone());
-        let heirs = nodes.into_iter().filter(|node| node != primary);
-        let claims: FuturesUnordered<_> = heirs.map(|heir| self.claim(heir, primary)).collect();
-        let mut claims = claims.filter_map(|claim| ready(claim.ok().flatten()));
-        if let Ok(Some((testimony, history))) = timeout(patience, claims.next()).await {
-            (*replaced, *self.cleared.lock()) = (Some(history), None);
-            return Succession::Claimed(testimony, asked);
+        let ask = |heir: Address| {
+            let is_silent = learned.silent.contains(&heir);
+            let patience = if is_silent { PATIENCE_WITH_THE_SILENT } else { PATIENCE };
+            timeout(patience, self.claim(heir.clone())).map(|claim| (heir, claim))
+        };
+        let mut claims: FuturesUnordered<_> =
+            nodes.into_iter().filter(|node| node != primary).map(ask).collect();
+        let mut silent = BTreeSet::new();
+        while let Some((heir, claim)) = claims.next().await {
+            let Ok(Ok(Some(testimony))) = claim else {
+                silent.extend(claim.is_err().then_some(heir));
+                continue;
+            };
+            match tokio::try_join!(self.lineage(&heir), self.lineage(primary)) {
+                Ok((new, old)) if new.parent.is_some() && new.parent == old.history => {
+                    (learned.replaced, *self.cleared.lock()) = (old.history, None);
+                    return Succession::Claimed(testimony, asked);
+                }
+                // It is a primary that was itself replaced, or nothing can be known.
+                Ok(_) | Err(Fault::Other(Error::Denied(_))) => {}
+                Err(_) => return Succession::Unsettled,
+            }
         }
-        if replaced.is_some()
-            && !self.lineage(primary).await.is_ok_and(|it| it.history != *replaced)
+        learned.silent = silent;
+        if learned.replaced.is_some()
+            && !self.lineage(primary).await.is_ok_and(|it| it.history != learned.replaced)
         {
-            return Succession::Past;
+            return Succession::Unsettled;
         }
         *self.cleared.lock() = Some((primary.clone(), asked));
         Succession::None
     }
 
-    /// If `heir` was promoted from a copy of `primary`, returns its account and that copy's history.
-    async fn claim(
-        &self,
-        heir: Address,
-        primary: &Address,
-    ) -> Result<Option<(Testimony, String)>, Fault> {
+    /// Returns the account of `heir` if it takes itself for the primary.
+    async fn claim(&self, heir: Address) -> Result<Option<Testimony>, Fault> {
         let testimony = cluster::testify(&*self.pool.get(&heir, Purpose::Commands).await?).await?;
-        if testimony.panel.iter().all(|(_, member)| *member != heir) {
-            return Ok(None);
-        }
-        let (new, old) = tokio::try_join!(self.lineage(&heir), self.lineage(primary))?;
-        Ok(old.history.filter(|old| Some(old) == new.parent.as_ref()).map(|old| (testimony, old)))
+        Ok(testimony.panel.iter().any(|(_, member)| *member == heir).then_some(testimony))
     }
 
     async fn lineage(&self, of: &Address) -> Result<Lineage, Fault> {

@@ -86,10 +86,9 @@ impl Witnesses {
     /// Asks whether a primary that is its own majority has been replaced, unless that was asked no
     /// more than `age` before `at`. If its successor answers, that is asked from then on.
     pub(super) async fn is_replaced(&self, primary: &Address, at: Time, age: Duration) -> bool {
-        let patience = STRAGGLING.min(age / 2);
-        match self.heirs.succession(primary, at, age, patience).await {
+        match self.heirs.succession(primary, at, age).await {
             Succession::None => return false,
-            Succession::Past => {}
+            Succession::Unsettled => {}
             Succession::Claimed(testimony, asked) => {
                 let mut latest = self.latest.lock().await;
                 (latest.hearing, latest.asked) = (Hearing(vec![testimony]), Some(asked));

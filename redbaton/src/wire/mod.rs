@@ -17,6 +17,21 @@ macro_rules! lua {
     };
 }
 
+/// A file that fills the table of its name, when `use_<name>()` first asks for that.
+#[rustfmt::skip]
+macro_rules! on_demand {
+    ($name:literal) => {
+        concat!(
+            "local ", $name, "\n",
+            "local function use_", $name, "()\n",
+                "if ", $name, " then return ", $name, " end\n",
+                $name, " = {}\n",
+                lua!($name),
+            "return ", $name, " end\n",
+        )
+    };
+}
+
 /// The script. Redis runs all of it on every call, and even defining a function costs, so the parts
 /// that a batch may not need are skipped or wrapped.
 #[rustfmt::skip]
@@ -26,6 +41,7 @@ pub(crate) const SCRIPT: &str = concat!(
     lua!("identity"),
     "if not is_stamped then\n", lua!("stamp"), "end\n",
     lua!("grace"),
+    lua!("access"),
     lua!("express"),
     "local deliver\n",
     "if postponed_length > 0 or sweep_at <= now then\n",
@@ -33,10 +49,14 @@ pub(crate) const SCRIPT: &str = concat!(
         lua!("mail"),
         "local function load_line()\n", lua!("line"), "end\n",
         "local function load_queue()\n",
-            lua!("backlog"), lua!("rounds"), lua!("replicas"), lua!("records"), lua!("queue"),
-        "return records, queue, rounds, replicas, backlog end\n",
-        "local function load_calls(records, queue, rounds, replicas)\n", lua!("inspect"), lua!("latch"), lua!("calls"), "end\n",
-        "local function sweep(records, queue, rounds, replicas, backlog)\n", lua!("sweep"), "end\n",
+            lua!("budget"),
+            on_demand!("backlog"), on_demand!("probe"), on_demand!("rounds"), on_demand!("replicas"),
+            lua!("records"),
+            on_demand!("observers"),
+            lua!("queue"),
+            "function queue.load_calls()\n", lua!("inspect"), lua!("latch"), lua!("calls"), "end\n",
+            "function queue.sweep()\n", lua!("sweep"), "end\n",
+        "return queue end\n",
         lua!("batch"),
     "end\n",
     lua!("commit"),

@@ -70,6 +70,8 @@ impl Fault {
             // A forward step may not meet a holder that is cut off, or a grace.
             (_, ClockForward | ClockBack | FlushWhileBehind) => false,
             // Where the data is gone, either sort of URL may come first and shut out the other.
+            // Sentinels take up to a second to find a restarted primary, which is more than a grace here.
+            (MixedUrls, FailoverAfterKill) => false,
             (MixedUrls, _) => first.harms().is_empty(),
             (Flush, MixedUrls) => false,
             (Cut | Partition | LateRequests | LateReplies | LostReplies | ShutOut, _) => true,
