@@ -34,7 +34,15 @@ impl Lane {
         let result = change(&mut state);
         let (others, last) = state.take_wakers();
         let (unsent, tick) = (!had_unsent && state.has_unsent(), state.needs_tick());
-        let events = state.take_events();
+        let events = state.due_events().and_then(|events| match self.clock {
+            Clock::Boot(_) => {
+                telemetry::enqueue(events);
+                None
+            }
+            // A unit test has its own recorder on its own thread, and wants to see events at once.
+            #[cfg(feature = "memory")]
+            Clock::Tokio(_) => Some(std::mem::take(events)),
+        });
         drop(state);
 
         if !others.is_empty() {
@@ -49,12 +57,8 @@ impl Lane {
         if tick {
             self.tick.notify_one();
         }
-        match (events, self.clock) {
-            (None, _) => {}
-            (Some(events), Clock::Boot(_)) => telemetry::enqueue(events),
-            // A unit test has its own recorder on its own thread, and wants to see events at once.
-            #[cfg(feature = "memory")]
-            (Some(events), Clock::Tokio(_)) => telemetry::report(events),
+        if let Some(mut events) = events {
+            telemetry::report(&mut events);
         }
         result
     }

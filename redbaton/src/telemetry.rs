@@ -3,6 +3,7 @@
 //! A log writer or a metrics recorder is the user's code, and may block or panic. So events go to a
 //! thread of their own, where that holds up no renewal and no guard.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Once;
 use std::time::Duration;
 use std::{mem, panic, thread};
@@ -16,7 +17,9 @@ use crate::event::Event;
 /// Past this many, events are dropped and counted.
 const MOST_QUEUED: usize = 1 << 16;
 /// Keeps a busy client from waking the thread for every batch.
-const PAUSE: Duration = Duration::from_millis(5);
+const PAUSE: Duration = Duration::from_millis(10);
+/// Room for the events of one pause, which is kept so that a busy client allocates nothing.
+const KEPT: usize = 1 << 12;
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { events: Vec::new(), dropped: 0 });
 static ARRIVED: Condvar = Condvar::new();
@@ -27,40 +30,43 @@ struct Queue {
 }
 
 /// Hands events to the reporting thread, and never waits for it.
-pub(crate) fn enqueue(mut events: Vec<Event>) {
+pub(crate) fn enqueue(events: &mut Vec<Event>) {
     static START: Once = Once::new();
     // Without a thread the queue fills and nothing is reported, which harms no lock.
     START.call_once(|| drop(thread::Builder::new().name("redbaton-report".into()).spawn(drain)));
     let mut queue = QUEUE.lock();
     if queue.events.len() < MOST_QUEUED {
-        queue.events.append(&mut events);
+        queue.events.append(events);
     } else {
-        queue.dropped += events.len();
+        queue.dropped += events.drain(..).count();
     }
     drop(queue);
     ARRIVED.notify_one();
 }
 
 fn drain() {
+    let mut events = Vec::new();
     loop {
         let mut queue = QUEUE.lock();
         ARRIVED.wait_while(&mut queue, |queue| queue.events.is_empty());
-        let (events, dropped) = (mem::take(&mut queue.events), mem::take(&mut queue.dropped));
+        mem::swap(&mut queue.events, &mut events);
+        let dropped = mem::take(&mut queue.dropped);
         drop(queue);
-        let _ = panic::catch_unwind(|| {
-            report(events);
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| {
+            report(&mut events);
             if dropped > 0 {
                 counter!("redbaton_dropped_events_total").increment(dropped as u64);
             }
-        });
+        }));
+        events.shrink_to(KEPT);
         thread::sleep(PAUSE);
     }
 }
 
 /// Calls the log writer and the metrics recorder on this thread.
-pub(crate) fn report(events: Vec<Event>) {
+pub(crate) fn report(events: &mut Vec<Event>) {
     let (mut waits, mut holds) = (None, None);
-    for event in events {
+    for event in events.drain(..) {
         match event {
             Event::Waited(time) => {
                 waits.get_or_insert_with(|| histogram!("redbaton_wait_seconds")).record(time);

@@ -33,7 +33,7 @@ use self::ticket::Ticket;
 use self::timers::{Alarm, Timer, Timers};
 use crate::clock::Time;
 use crate::event::Event;
-use crate::ops::{Batch, Call, Id, Release, Terms};
+use crate::ops::{Call, Id, Release, Terms};
 
 /// The last is apart, so that waking one task costs no allocation.
 pub(crate) type Wakers = (Vec<Waker>, Option<Waker>);
@@ -89,7 +89,7 @@ pub(crate) struct State {
 
     /// To be woken once the state's mutex is released.
     wakers: Vec<Waker>,
-    /// To be reported once it is released. Timings alone wait for a batch or a tick.
+    /// To be reported outside it. Timings alone wait for a batch or a tick.
     events: Vec<Event>,
     events_due: bool,
 }
@@ -104,11 +104,10 @@ impl State {
         self.events.push(event);
     }
 
-    pub(crate) fn take_events(&mut self) -> Option<Vec<Event>> {
-        (std::mem::take(&mut self.events_due) && !self.events.is_empty()).then(|| {
-            let next = Vec::with_capacity(self.events.len().min(Batch::LARGEST));
-            std::mem::replace(&mut self.events, next)
-        })
+    /// The events that are due, for the caller to take out.
+    pub(crate) fn due_events(&mut self) -> Option<&mut Vec<Event>> {
+        (std::mem::take(&mut self.events_due) && !self.events.is_empty())
+            .then_some(&mut self.events)
     }
 
     /// Call before anything else, with a time read while holding the state's mutex. That order is
@@ -190,6 +189,9 @@ impl State {
             self.renewals.shrink_to_fit();
             self.waiter_renewals.shrink_to_fit();
             self.acquires.shrink_to_fit();
+        }
+        if self.events.capacity() > KEPT.max(self.events.len() * 8) {
+            self.events.shrink_to_fit();
         }
         if self.releases.capacity() > KEPT.max(self.releases.len() * 8) {
             self.releases.shrink_to_fit();
