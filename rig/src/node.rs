@@ -19,7 +19,7 @@ pub struct Node {
 
 impl Node {
     /// Users with every right and any password, by which a [`Relay`] can tell clients apart.
-    pub const USERS: [&str; 3] = ["ann", "bob", "cat"];
+    pub const USERS: [&str; 3] = ["first", "second", "third"];
 
     /// Starts a primary with no replica.
     pub fn start() -> Self {

@@ -110,15 +110,15 @@ fn a_relay_tells_callers_apart() {
         socket.write_all(&redis::Cmd::new().arg(words).get_packed_command()).unwrap();
         socket.read(&mut [0]).is_ok_and(|size| size > 0)
     };
-    node.relay.partition(Callers::User("ann"), Way::Both);
+    node.relay.partition(Callers::User("first"), Way::Both);
     node.relay.partition(Callers::Clients, Way::Both);
     assert!(is_answered(&["PING"]) && !is_answered(&["INFO", "replication"]));
     node.relay.lift(Callers::Clients, Way::Both);
     assert!(
-        is_answered(&["AUTH", "bob", "x"]) && !is_answered(&["HELLO", "3", "AUTH", "ann", "x"])
+        is_answered(&["AUTH", "second", "x"]) && !is_answered(&["HELLO", "3", "AUTH", "first", "x"])
     );
-    node.relay.refuse(Callers::User("bob"));
-    assert!(!is_answered(&["AUTH", "bob", "x"]) && is_answered(&["AUTH", "cat", "x"]));
-    node.relay.admit(Callers::User("bob"));
-    assert!(is_answered(&["AUTH", "bob", "x"]));
+    node.relay.refuse(Callers::User("second"));
+    assert!(!is_answered(&["AUTH", "second", "x"]) && is_answered(&["AUTH", "third", "x"]));
+    node.relay.admit(Callers::User("second"));
+    assert!(is_answered(&["AUTH", "second", "x"]));
 }
