@@ -115,7 +115,8 @@ fn a_relay_tells_callers_apart() {
     assert!(is_answered(&["PING"]) && !is_answered(&["INFO", "replication"]));
     node.relay.lift(Callers::Clients, Way::Both);
     assert!(
-        is_answered(&["AUTH", "second", "x"]) && !is_answered(&["HELLO", "3", "AUTH", "first", "x"])
+        is_answered(&["AUTH", "second", "x"])
+            && !is_answered(&["HELLO", "3", "AUTH", "first", "x"])
     );
     node.relay.refuse(Callers::User("second"));
     assert!(!is_answered(&["AUTH", "second", "x"]) && is_answered(&["AUTH", "third", "x"]));

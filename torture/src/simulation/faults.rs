@@ -158,6 +158,11 @@ impl Scenario {
             Flush => self.world().flush(port),
             _ => self.world().restart(port, snapshot),
         }
+        let shard = self.world().map.shards.iter().find(|shard| shard.contains(&port)).cloned();
+        for other in shard.into_iter().flatten().filter(|&other| other != port) {
+            let node = &mut self.world().nodes[other];
+            node.is_forgotten |= !(matches!(fault, Flush) && node.is_online());
+        }
         let spread = async {
             self.settle().await;
             let (harm, until) = (Harm::DataLoss, self.journal.now());

@@ -26,6 +26,8 @@ pub(super) struct Node {
     pub(super) stalls: u32,
     /// A replica that has had nothing since it started is never promoted.
     pub(super) has_data: bool,
+    /// Its primary has lost its data, and with it any knowledge of this node, which has not synced since.
+    pub(super) is_forgotten: bool,
     pub(super) history: History,
     link: Link,
     heard: Instant,
@@ -72,6 +74,7 @@ impl Node {
             lag: up_to(&mut rng, Duration::from_millis(3)),
             stalls: 0,
             has_data: primary.is_none(),
+            is_forgotten: false,
             history: History { id: rng.u64(1..), ..History::default() },
             link: Link::Down { until: Instant::now() },
             heard: Instant::now(),
@@ -195,7 +198,7 @@ impl Node {
 
     fn copy(&mut self, primary: &Self, parent: (u64, u64)) {
         self.server.with_data(|data| *data = primary.data());
-        self.history = History { parent, ..primary.history };
+        (self.history, self.is_forgotten) = (History { parent, ..primary.history }, false);
         (self.link, self.has_data) = (Link::Online(VecDeque::new()), true);
     }
 

@@ -120,6 +120,10 @@ impl Scenario {
     /// Returns the old primary, and whether the new one had its history.
     fn promote(&self, shard: usize, new: usize) -> (usize, bool) {
         let world = &mut *self.world();
+        // Nothing could know to wait for it, so what it lacks is part of the earlier loss.
+        if std::mem::take(&mut world.nodes[new].is_forgotten) {
+            self.journal.harm(Harm::DataLoss, || ());
+        }
         let old = world.primary(shard);
         let descends = world.nodes[new].history.id == world.nodes[old].history.id;
         world.nodes[new].promote();
