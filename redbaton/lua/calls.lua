@@ -111,7 +111,7 @@ local handlers = {
 }
 local LAST_REPEATABLE, LAST_UNREPLICATED = 3, 7
 local RECEIPT = '>I6 I7 I7 B'
-local REPLACES, PENDING = 1, 2
+local REPLACES, STARTED_OVER, PENDING = 1, 2, 4
 
 -- A receipt answers a call that is sent again. A call that must outlive a failover is sent again until
 -- the replicas have its receipt, and simply runs anew on a successor that has none.
@@ -126,9 +126,15 @@ return function(lock, id, args)
   end
   -- A lifetime or a period could end during the wait, so each visit brings it up to date.
   if not receipt or has(flags, PENDING) and (handler == detach or handler == spend) then
+    local keep_until = lock.keep_until
     local code, number, text, replaces = handler(lock, sub(args, 2), id, receipt)
-    entry, flags = mail.entry(id, lock.checksum, code, number, text), replaces and REPLACES or 0
+    entry, flags = mail.entry(id, lock.checksum, code, number, text), replaces and REPLACES or flags
     if verb <= LAST_REPEATABLE or code ~= ANSWER then return entry end
+    -- The next period has been spent, and needs confirming too. If that ends as well, the period is
+    -- shorter than the replicas' lag, and the wait would never end.
+    if receipt and lock.keep_until ~= keep_until and not has(flags, STARTED_OVER) then
+      receipt, offset_epoch, flags = false, 0, flags + STARTED_OVER
+    end
   end
 
   local is_safe = true

@@ -41,6 +41,11 @@ fn simulated_seeds_keep_the_promises() {
 }
 
 #[test]
+fn a_period_that_begins_during_the_wait_for_replicas_outlives_a_failover() {
+    torture("simulate --seed 39475 --seeds 1", 0);
+}
+
+#[test]
 fn the_simulation_catches_a_missing_grace() {
     let report = torture("simulate --no-grace --topology single --seeds 40", 1);
     assert!(report.contains("guards overlap"), "{report}");

@@ -168,12 +168,14 @@ impl Scenario {
         // Latches are remembered for an hour.
         sleep(Duration::from_secs(4000)).await;
         let (before, sweeper) = (buckets(), Client::connect(url).await.expect("all is well"));
-        let names =
-            before.iter().flat_map(|hash| hash.keys()).filter_map(|field| field.strip_prefix(b"L"));
-        for name in names.chain([&b"none"[..]]) {
-            let _ = sweeper.latch(name).remaining().await;
+        // The first sweep goes on from where the last stopped, which may be a clean last page.
+        for _ in 0..2 {
+            let fields = before.iter().flat_map(|hash| hash.keys());
+            for name in fields.filter_map(|field| field.strip_prefix(b"L")).chain([&b"none"[..]]) {
+                let _ = sweeper.latch(name).remaining().await;
+            }
+            sleep(LEASE).await;
         }
-        sleep(LEASE).await;
         for hash in buckets().iter().filter(|hash| !before.contains(hash)) {
             let left = hash.keys().filter(|field| !field[0].is_ascii_lowercase());
             let left: Vec<_> = left.map(|field| field.escape_ascii().to_string()).collect();
