@@ -103,7 +103,7 @@ local function spend(lock, args, _, is_repeat)
 end
 
 -- In three groups: calls that are safe to repeat, those that are not, and those that must also
--- outlive a failover. The last may return, after their answer, that they replace a latch.
+-- outlive a failover.
 local handlers = {
   inspect.one, inspect.page, raise,
   resize, release, revoke, latch.count_down,
@@ -111,7 +111,7 @@ local handlers = {
 }
 local LAST_REPEATABLE, LAST_UNREPLICATED = 3, 7
 local RECEIPT = '>I6 I7 I7 B'
-local REPLACES, STARTED_OVER, PENDING = 1, 2, 4
+local STARTED_OVER, PENDING = 1, 2
 
 -- A receipt answers a call that is sent again. A call that must outlive a failover is sent again until
 -- the replicas have its receipt, and simply runs anew on a successor that has none.
@@ -127,8 +127,8 @@ return function(lock, id, args)
   -- A lifetime or a period could end during the wait, so each visit brings it up to date.
   if not receipt or has(flags, PENDING) and (handler == detach or handler == spend) then
     local keep_until = lock.keep_until
-    local code, number, text, replaces = handler(lock, sub(args, 2), id, receipt)
-    entry, flags = mail.entry(id, lock.checksum, code, number, text), replaces and REPLACES or flags
+    local code, number, text = handler(lock, sub(args, 2), id, receipt)
+    entry = mail.entry(id, lock.checksum, code, number, text)
     if verb <= LAST_REPEATABLE or code ~= ANSWER then return entry end
     -- The next period has been spent, and needs confirming too. If that ends as well, the period is
     -- shorter than the replicas' lag, and the wait would never end.
@@ -145,8 +145,8 @@ return function(lock, id, args)
       awaits_replicas = find(replication, 'state=online', 1, true)
     end
     is_safe = use_replicas().have(receipt and offset or math.huge)
-    -- A deposed primary, which would call the old latch done, is believed for the grace's first part.
-    is_safe = is_safe and (not has(flags, REPLACES) or grace_left <= max_lease)
+    -- In the first part of a grace clients may believe two primaries, and either may be this one.
+    is_safe = is_safe and grace_left <= max_lease
   end
   flags = flags % PENDING + (is_safe and 0 or PENDING)
   changed['R' .. id] = pack(RECEIPT, batch_expires, offset, offset_epoch, flags) .. entry

@@ -19,11 +19,10 @@ function latch.create(lock, args, id)
     if count ~= lock.limit then return mail.WRONG_LIMIT, lock.limit end
     return mail.ANSWER, 0
   end
-  local replaces = lock.extra ~= ''
   lock.limit, lock.extra = count, pack(STATE, count, now + lifetime)
   lock.keep_until, lock.declared = now + lifetime + REMEMBERED, read_losses() + 1
   queue.announce(lock, id)
-  return mail.ANSWER, 1, nil, replaces
+  return mail.ANSWER, 1
 end
 
 function latch.count_down(lock, participant)
@@ -52,5 +51,5 @@ function latch.delete(lock)
   local existed = lock.extra ~= ''
   if lock.limit > SWEEP_PAGE then sweep_at = now end
   use_observers().remove_latch(lock)
-  return mail.ANSWER, existed and 1 or 0, nil, existed
+  return mail.ANSWER, existed and 1 or 0
 end

@@ -92,7 +92,8 @@ pub(crate) fn report(events: &mut Vec<Event>) {
             }
             Event::AwaitingReplicas(name) => tracing::warn!(
                 ?name,
-                "waiting for the replicas to confirm; one that is gone is given up after a minute"
+                "waiting for the start of a grace to pass, or for the replicas to confirm; one \
+                 that is gone is given up after a minute"
             ),
         }
     }

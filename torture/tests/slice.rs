@@ -46,6 +46,11 @@ fn a_period_that_begins_during_the_wait_for_replicas_outlives_a_failover() {
 }
 
 #[test]
+fn a_deposed_primary_that_restarts_empty_confirms_no_new_round_of_a_latch() {
+    torture("simulate --seed 45668 --seeds 1", 0);
+}
+
+#[test]
 fn the_simulation_catches_a_missing_grace() {
     let report = torture("simulate --no-grace --topology single --seeds 40", 1);
     assert!(report.contains("guards overlap"), "{report}");
