@@ -19,7 +19,7 @@ const MOST_QUEUED: usize = 1 << 16;
 /// Keeps a busy client from waking the thread for every batch.
 const PAUSE: Duration = Duration::from_millis(10);
 /// Room for the events of one pause, which is kept so that a busy client allocates nothing.
-const KEPT: usize = 1 << 12;
+const KEPT: usize = 1 << 11;
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { events: Vec::new(), dropped: 0 });
 static ARRIVED: Condvar = Condvar::new();
@@ -41,6 +41,7 @@ pub(crate) fn enqueue(events: &mut Vec<Event>) {
         queue.dropped += events.drain(..).count();
     }
     drop(queue);
+    events.shrink_to(KEPT);
     ARRIVED.notify_one();
 }
 

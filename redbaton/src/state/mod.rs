@@ -190,9 +190,6 @@ impl State {
             self.waiter_renewals.shrink_to_fit();
             self.acquires.shrink_to_fit();
         }
-        if self.events.capacity() > KEPT.max(self.events.len() * 8) {
-            self.events.shrink_to_fit();
-        }
         if self.releases.capacity() > KEPT.max(self.releases.len() * 8) {
             self.releases.shrink_to_fit();
         }
